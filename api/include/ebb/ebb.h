@@ -1,0 +1,191 @@
+/* Ebb's C API.
+ *
+ * Errors: a fallible call returns a status and, if `error` is not NULL, says there what went
+ * wrong. A call that fails changes nothing and leaks nothing, and sets `out_` handles to NULL.
+ *
+ * Ownership: release each handle once. Releasing NULL does nothing. Handles may be released in
+ * any order: a model keeps its runtime alive, and a tensor needs neither. Structs and strings
+ * that a handle returns live as long as it does, and such structs only grow at the end.
+ *
+ * Threads: any call may be made from any thread, at the same time as others on the same handle,
+ * except that nothing may overlap a handle's release or a change to an ebb_settings. After
+ * fork(), made while no call is in progress, the child may go on using CPU models. */
+#ifndef EBB_EBB_H
+#define EBB_EBB_H
+
+#include "ebb/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define EBB_API EBB_EXPORT
+#define EBB_FALLIBLE EBB_EXPORT EBB_MUST_CHECK
+
+typedef struct ebb_settings ebb_settings;
+typedef struct ebb_runtime ebb_runtime;
+typedef struct ebb_model ebb_model;
+typedef struct ebb_tensor ebb_tensor;
+
+/* The library's version, such as "0.1.0". */
+EBB_API const char *ebb_version(void);
+
+/* ---- Settings: the keys are in docs/settings.md ---- */
+
+EBB_FALLIBLE ebb_status ebb_settings_create(ebb_settings **out_settings, ebb_error *error);
+EBB_API void ebb_settings_release(ebb_settings *settings);
+
+/* Sets a key such as "runtime.threads", replacing its earlier value. Both strings are copied.
+ * Keys under a backend's name are checked when the runtime is created. */
+EBB_FALLIBLE ebb_status ebb_settings_set(ebb_settings *settings, const char *key, const char *value,
+                                         ebb_error *error);
+/* Sets every key in an INI file, where [runtime] threads = 2 is "runtime.threads". */
+EBB_FALLIBLE ebb_status ebb_settings_read_file(ebb_settings *settings, const char *path,
+                                               ebb_error *error);
+/* Applies the file named by EBB_CONFIG if `path` is NULL, else that file; then EBB_BACKENDS and
+ * EBB_MEMORY_LIMIT. The library reads the environment nowhere else. */
+EBB_FALLIBLE ebb_status ebb_settings_read_environment(ebb_settings *settings, const char *path,
+                                                      ebb_error *error);
+
+/* Receives a runtime's messages, from any thread, for as long as that runtime lives. It must not
+ * call Ebb. Without one the library prints nothing. */
+typedef void (*ebb_logger)(void *user, ebb_log_level level, const char *message);
+EBB_API void ebb_settings_set_logger(ebb_settings *settings, ebb_logger logger, void *user);
+
+/* ---- The runtime: a ledger, worker threads and loaded backends ---- */
+
+/* Loads the backends that `settings` asks for. They are copied, and may be NULL. */
+EBB_FALLIBLE ebb_status ebb_runtime_create(const ebb_settings *settings, ebb_runtime **out_runtime,
+                                           ebb_error *error);
+/* Shuts down now, or when its last model is released. Returns the bytes left in the ledger: what
+ * models still hold, and otherwise 0 unless a plugin leaked. */
+EBB_API uint64_t ebb_runtime_release(ebb_runtime *runtime);
+
+/* Loads a backend by name ("onednn"), or from a file if `name_or_path` contains '/'. Models loaded
+ * from now on prefer it to the others, unless "runtime.backends" gives it a place. Loading one
+ * that is already loaded does nothing. */
+EBB_FALLIBLE ebb_status ebb_runtime_load_backend(ebb_runtime *runtime, const char *name_or_path,
+                                                 ebb_error *error);
+/* Closes and unmaps it. Fails with EBB_ERROR_IN_USE, naming them, while models use it. */
+EBB_FALLIBLE ebb_status ebb_runtime_unload_backend(ebb_runtime *runtime, const char *name,
+                                                   ebb_error *error);
+
+typedef struct ebb_backend_info {
+    const char *name;
+    const char *path;
+    const char *description; /* "" unless loaded */
+    const char *reason;      /* why it is not loaded, or NULL if it is */
+    size_t kernel_count;
+} ebb_backend_info;
+
+/* Visits the loaded backends in order of preference, then the other plugins in the plugin
+ * folders. `backend` is valid during the visit, which must not call Ebb. */
+typedef void (*ebb_backend_visitor)(void *user, const ebb_backend_info *backend);
+EBB_API void ebb_runtime_visit_backends(ebb_runtime *runtime, ebb_backend_visitor visit,
+                                        void *user);
+
+typedef struct ebb_memory_usage {
+    size_t struct_size; /* set by the caller */
+    uint64_t current_bytes;
+    uint64_t peak_bytes;
+    uint64_t untracked_bytes; /* outside the ledger: backends' estimates of their libraries' own */
+} ebb_memory_usage;
+
+/* The ledger's figures over all devices. Takes no lock. */
+EBB_API void ebb_runtime_memory(const ebb_runtime *runtime, ebb_memory_usage *out_usage);
+
+typedef struct ebb_pass_info {
+    const char *name;
+    const char *description;
+} ebb_pass_info;
+
+/* The passes that "passes.disable" can name, in the order they run; NULL past the last. */
+EBB_API const ebb_pass_info *ebb_pass_at(size_t index);
+
+/* ---- Tensors: dense, row-major, in host memory, outside any ledger ---- */
+
+/* A tensor with memory of its own, filled with zeros. */
+EBB_FALLIBLE ebb_status ebb_tensor_create(ebb_dtype dtype, const int64_t *dims, size_t rank,
+                                          ebb_tensor **out_tensor, ebb_error *error);
+/* A tensor over the caller's memory, which must be aligned to the element size and outlive it. */
+EBB_FALLIBLE ebb_status ebb_tensor_wrap(ebb_dtype dtype, const int64_t *dims, size_t rank,
+                                        void *data, ebb_tensor **out_tensor, ebb_error *error);
+/* A copy of a serialised ONNX TensorProto, as in the .pb files of ONNX's test data. */
+EBB_FALLIBLE ebb_status ebb_tensor_parse_onnx(const void *bytes, size_t size,
+                                              ebb_tensor **out_tensor, ebb_error *error);
+EBB_API void ebb_tensor_release(ebb_tensor *tensor);
+
+EBB_API ebb_dtype ebb_tensor_dtype(const ebb_tensor *tensor);
+EBB_API size_t ebb_tensor_rank(const ebb_tensor *tensor);
+EBB_API const int64_t *ebb_tensor_dims(const ebb_tensor *tensor);
+EBB_API size_t ebb_tensor_bytes(const ebb_tensor *tensor);
+EBB_API void *ebb_tensor_data(const ebb_tensor *tensor);
+
+/* ---- Models ---- */
+
+/* Loads an ONNX model. Nothing depends on the file, or on `bytes`, once the call returns.
+ * `settings` may be NULL; it overrides the runtime's for this model, in the keys that allow it. */
+EBB_FALLIBLE ebb_status ebb_model_load(ebb_runtime *runtime, const char *path,
+                                       const ebb_settings *settings, ebb_model **out_model,
+                                       ebb_error *error);
+/* External data is looked for in the folder "model.data_dir", and refused without it. */
+EBB_FALLIBLE ebb_status ebb_model_load_bytes(ebb_runtime *runtime, const void *bytes, size_t size,
+                                             const ebb_settings *settings, ebb_model **out_model,
+                                             ebb_error *error);
+EBB_API void ebb_model_release(ebb_model *model);
+
+typedef struct ebb_port_info {
+    const char *name;
+    ebb_dtype dtype;
+    int32_t rank;                 /* -1 if it may vary */
+    const int64_t *dims;          /* -1 where it may vary */
+    const char *const *dim_names; /* the file's name for each dim, or "" */
+} ebb_port_info;
+
+typedef struct ebb_metadata_entry {
+    const char *key;
+    const char *value;
+} ebb_metadata_entry;
+
+/* A node as it runs, after the passes. The bodies of If and Loop follow their node. */
+typedef struct ebb_node_info {
+    const char *name;
+    const char *op;      /* "Conv", or with its domain, "ebb.FusedConv" */
+    const char *backend; /* NULL if it needs no kernel: views, copies and control flow */
+    uint32_t depth;      /* 0 in the main graph, 1 in a body, and so on */
+} ebb_node_info;
+
+/* Each `_at` returns NULL past the last. */
+EBB_API size_t ebb_model_input_count(const ebb_model *model);
+EBB_API size_t ebb_model_output_count(const ebb_model *model);
+EBB_API const ebb_port_info *ebb_model_input_at(const ebb_model *model, size_t index);
+EBB_API const ebb_port_info *ebb_model_output_at(const ebb_model *model, size_t index);
+EBB_API const ebb_node_info *ebb_model_node_at(const ebb_model *model, size_t index);
+/* The file's own keys, and its fixed fields under "onnx.", such as "onnx.producer_name". */
+EBB_API const ebb_metadata_entry *ebb_model_metadata_at(const ebb_model *model, size_t index);
+
+typedef struct ebb_run_options {
+    size_t struct_size; /* set by the caller */
+    /* Called on the running thread after each step, with its node's index for ebb_model_node_at.
+     * Timing makes the run wait for a device after each step. */
+    void (*on_step)(void *user, size_t node, uint64_t nanoseconds);
+    void *user;
+} ebb_run_options;
+
+/* Runs the model; any number of threads may do so at once.
+ *
+ * `inputs[i]` is the input named `input_names[i]`, or the model's i-th if `input_names` is NULL.
+ * `outputs` has one entry for each of the model's, in order. A NULL entry receives a new tensor,
+ * which the caller releases. Any other entry is written to: it must have the result's type and
+ * shape, and overlap no other tensor of the call. After a failure NULL entries are still NULL,
+ * and the contents of the others are unspecified. `options` may be NULL. */
+EBB_FALLIBLE ebb_status ebb_model_run(ebb_model *model, const char *const *input_names,
+                                      ebb_tensor *const *inputs, size_t input_count,
+                                      ebb_tensor **outputs, size_t output_count,
+                                      const ebb_run_options *options, ebb_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,28 @@
+/* The allocation gate: the only code in the library and its plugins that calls malloc or mmap.
+ * Large blocks are mapped, so that freeing them lowers resident memory at once. */
+#ifndef EBB_CORE_MEMORY_GATE_H
+#define EBB_CORE_MEMORY_GATE_H
+
+#include "core/memory/ledger.h"
+#include "ebb/plugin.h"
+
+#define EBB_HOST_ALIGNMENT 64
+
+/* These return NULL with `error` filled in; return EBB_ERROR_MEMORY then. */
+void *ebb_allocate(ebb_tag tag, size_t bytes, ebb_error *error);
+void *ebb_allocate_zeroed(ebb_tag tag, size_t count, size_t size, ebb_error *error);
+char *ebb_copy_string(ebb_tag tag, const char *string, ebb_error *error);
+void ebb_free(void *block); /* NULL is allowed */
+
+/* Takes a block out of the ledger, for the caller to keep beyond the runtime's life. */
+void ebb_disown(void *block);
+
+/* The host as a device: address space for arenas. It has no streams. */
+ebb_device_definition ebb_host_device(void);
+
+/* Maps an open file for reading. Its pages belong to the system's cache, not to the ledger. */
+EBB_MUST_CHECK ebb_status ebb_map_file(int file, size_t bytes, const void **out_bytes,
+                                       ebb_error *error);
+void ebb_unmap_file(const void *mapping, size_t bytes);
+
+#endif

@@ -1,0 +1,31 @@
+/* Gives each node to the first backend, in the user's order, that accepts it. */
+#ifndef EBB_CORE_SCHEDULE_PLACEMENT_H
+#define EBB_CORE_SCHEDULE_PLACEMENT_H
+
+#include "core/graph/graph.h"
+
+typedef struct ebb_placer {
+    struct ebb_plugin *const *backends; /* in order of preference */
+    size_t backend_count;
+    struct ebb_plugin *reference; /* the one among them that evaluates constants */
+} ebb_placer;
+
+/* Places every node that needs a kernel, in bodies too, or fails with a list of the ops that
+ * nobody takes. Folded nodes and shape arithmetic go to the reference backend. */
+EBB_MUST_CHECK ebb_status ebb_place_graph(const ebb_placer *placer, ebb_graph *graph,
+                                          ebb_error *error);
+
+/* Places a verified node that would replace the placed nodes `replaced`, on a backend that the
+ * user likes at least as well as each of theirs. Its `kernel` stays NULL if none accepts it. */
+EBB_MUST_CHECK ebb_status ebb_place_replacement(const ebb_placer *placer, ebb_node *node,
+                                                ebb_node *const *replaced, size_t replaced_count,
+                                                ebb_error *error);
+
+/* Makes a placed node channels-last, if its schema allows that and its kernel accepts it. */
+EBB_MUST_CHECK ebb_status ebb_place_channels_last(ebb_node *node, ebb_error *error);
+
+/* Whether the node computes a few numbers from shapes and small constants alone, which the
+ * planner does while planning. Known once the node is placed. */
+bool ebb_node_is_shape_arithmetic(const ebb_node *node);
+
+#endif
