@@ -13,6 +13,8 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+from models.requests import input_flags
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_DIR = ROOT / os.environ.get("EBB_BUILD_DIR", "build")
 COMMAND = BUILD_DIR / "bin" / "ebb"
@@ -62,16 +64,6 @@ def model_file(model: Path | onnx.ModelProto, folder: Path | str) -> Path:
     path = Path(folder, "model.onnx")
     path.write_bytes(model.SerializeToString())
     return path
-
-
-def input_flags(inputs: dict[str, np.ndarray], folder: Path | str) -> list[str]:
-    """Writes the arrays to `folder`, and returns the -i flags that name them."""
-    flags = []
-    for index, (name, array) in enumerate(inputs.items()):
-        path = Path(folder, f"input_{index}.npy")
-        np.save(path, np.asarray(array, order="C"))
-        flags += ["-i", f"{name}={path}"]
-    return flags
 
 
 def run_ebb(model: Path | onnx.ModelProto, inputs: dict[str, np.ndarray], *flags) -> Result:

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Installs whatever is missing of the Debian or Ubuntu packages, and of the pinned Python packages
+# in .venv. Each level includes the one before it.
+#
+#   tools/setup.sh demo|test|lint
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/.."
+
+level=${1:-}
+demo_packages=(ca-certificates cmake gcc libc6-dev libdnnl-dev libiniparser-dev libjansson-dev
+    libnanopb-dev libstb-dev ninja-build pkg-config python3 python3-venv)
+test_packages=("${demo_packages[@]}" g++ libcmocka-dev time valgrind)
+lint_packages=("${test_packages[@]}" clang-format clang-tidy git shellcheck)
+
+install_system_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu; going on as if these were installed: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null |
+            grep -x installed >/dev/null || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    echo "Installing ${missing[*]}" >&2
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq
+        -o DPkg::Lock::Timeout=120)
+    # One unreachable third-party source fails the update, and need not stop the installation.
+    "${apt[@]}" update >&2 || true
+    "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_packages() {
+    local pins
+    pins=$({ python3 --version && cat requirements/*.txt; } | sha256sum | cut -c 1-16)
+    if [[ ! -x .venv/bin/python || ! -e .venv/pins-$pins ]]; then
+        python3 -m venv --clear .venv
+        touch ".venv/pins-$pins"
+    fi
+    if [[ ! -e .venv/has-$level ]]; then
+        echo "Installing requirements/$level.txt in .venv" >&2
+        .venv/bin/python -m pip install --quiet --disable-pip-version-check --only-binary :all: \
+            --requirement "requirements/$level.txt" >&2
+        touch ".venv/has-$level"
+    fi
+}
+
+case $level in
+demo) install_system_packages "${demo_packages[@]}" ;;
+test) install_system_packages "${test_packages[@]}" ;;
+lint) install_system_packages "${lint_packages[@]}" ;;
+*)
+    echo "usage: tools/setup.sh demo|test|lint" >&2
+    exit 2
+    ;;
+esac
+install_python_packages

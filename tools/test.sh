@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Sets up, builds Ebb and runs its tests. docs/testing.md describes the tiers.
+#
+#   tools/test.sh [--slow] [-DCMAKE_OPTION=VALUE]...
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/.."
+
+tier=first
+cmake_options=()
+for argument; do
+    case $argument in
+    --slow) tier=slow ;;
+    -D*) cmake_options+=("$argument") ;;
+    *)
+        echo "usage: tools/test.sh [--slow] [-DCMAKE_OPTION=VALUE]..." >&2
+        exit 2
+        ;;
+    esac
+done
+
+# The distribution has oneDNN 2 or 3, never both. conda-forge's build needs a newer libstdc++ than
+# a C++ or Python host may have loaded already, so it is tested through the command alone.
+test_with_onednn_3() {
+    local version=3.13.4 build=build-onednn3
+    local prefix=$PWD/$build/onednn-$version
+    if [[ ! -e $prefix/include/dnnl.h ]]; then
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels \
+            --channel conda-forge "onednn=$version=omp*"
+    fi
+    cmake --preset release -B $build "-DCMAKE_PREFIX_PATH=$prefix" "${cmake_options[@]}"
+    cmake --build $build
+    $build/bin/ebb plugins | grep -F "$version"
+    EBB_BUILD_DIR=$build .venv/bin/python -m pytest -q -m "not slow" -k onednn
+}
+
+tools/setup.sh test
+cmake --preset test "${cmake_options[@]}"
+cmake --build build
+ctest --test-dir build --build-config $tier --parallel "$(nproc)" --output-on-failure \
+    --no-tests=error
+
+if [[ $tier == slow ]]; then
+    if command -v micromamba >/dev/null; then
+        test_with_onednn_3
+    else
+        echo "Skipped: the tests against conda-forge's oneDNN 3, which need micromamba." >&2
+        [[ ${CI:-} != true ]]
+    fi
+fi
