@@ -1,0 +1,59 @@
+#include "core/passes/passes.h"
+
+#include "core/passes/list.h"
+
+/* Activations are fused before the epilogues that absorb them, and layouts are chosen last. */
+static const ebb_pass passes[] = {
+    {{"fold-constants", "Evaluates nodes over constants once, at load"},
+     EBB_PHASE_SIMPLIFY,
+     ebb_pass_fold_constants},
+    {{"fold-reshape-targets", "Turns a Reshape's computed target into a constant"},
+     EBB_PHASE_SIMPLIFY,
+     ebb_pass_fold_reshape_targets},
+    {{"remove-dead-code", "Removes unused nodes, Identity and casts to the same type"},
+     EBB_PHASE_SIMPLIFY,
+     ebb_pass_remove_dead_code},
+    {{"fold-batch-norm", "Moves batch norms and per-channel arithmetic into convolution weights"},
+     EBB_PHASE_SIMPLIFY,
+     ebb_pass_fold_batch_norm},
+    {{"fuse-layer-norm", "Turns a spelled-out layer norm into LayerNormalization"},
+     EBB_PHASE_FUSE,
+     ebb_pass_fuse_layer_norm},
+    {{"fuse-gelu", "Turns the erf and tanh formulas into Gelu"},
+     EBB_PHASE_FUSE,
+     ebb_pass_fuse_gelu},
+    {{"fuse-swish", "Turns their formulas into Swish and HardSwish"},
+     EBB_PHASE_FUSE,
+     ebb_pass_fuse_swish},
+    {{"fuse-conv-epilogue", "Joins a residual and an activation to a convolution"},
+     EBB_PHASE_FUSE,
+     ebb_pass_fuse_conv_epilogue},
+    {{"fuse-matmul-epilogue", "Joins a bias, a residual and an activation to a matrix product"},
+     EBB_PHASE_FUSE,
+     ebb_pass_fuse_matmul_epilogue},
+    {{"channels-last", "Keeps activations channels-last between the kernels that need that"},
+     EBB_PHASE_FUSE,
+     ebb_pass_channels_last},
+};
+
+_Static_assert(EBB_COUNT_OF(passes) < 64, "each pass needs a bit of `disabled`");
+
+const ebb_pass *ebb_pass_get(size_t index) {
+    return index < EBB_COUNT_OF(passes) ? &passes[index] : NULL;
+}
+
+ebb_status ebb_passes_run(const ebb_placer *placer, ebb_graph *graph, ebb_pass_phase phase,
+                          uint64_t disabled, ebb_error *error) {
+    for (size_t i = 0; i < EBB_COUNT_OF(passes); i++) {
+        if (passes[i].phase == phase && !((disabled >> i) & 1U)) {
+            EBB_TRY(passes[i].run(placer, graph, error));
+        }
+    }
+    /* Bodies come second, so that they gain from what is now known of their captures. */
+    for (ebb_node *node = graph->first; node; node = node->next) {
+        for (size_t i = 0; i < EBB_COUNT_OF(node->bodies) && node->bodies[i]; i++) {
+            EBB_TRY(ebb_passes_run(placer, node->bodies[i], phase, disabled, error));
+        }
+    }
+    return EBB_OK;
+}
