@@ -1,0 +1,111 @@
+/* Ops whose every output element depends only on the input elements at its position. */
+#include <inttypes.h>
+
+#include "core/graph/ops/families.h"
+#include "core/graph/ops/rules.h"
+
+static ebb_status infer_broadcast(const ebb_inference *inference, ebb_error *error) {
+    ebb_shape *output = ebb_output_shape(inference);
+    *output = *ebb_input_shape(inference, 0);
+    for (uint32_t i = 1; i < inference->input_count; i++) {
+        if (!inference->inputs[i]) {
+            return EBB_REFUSE(error, "input %u is missing", i);
+        }
+        EBB_TRY(ebb_broadcast(output, ebb_input_shape(inference, i), error));
+    }
+    return EBB_OK;
+}
+
+static ebb_status infer_pow(const ebb_inference *inference, ebb_error *error) {
+    if (inference->inputs[1]->dtype == EBB_BOOL) {
+        return EBB_REFUSE(error, "the exponent must be a number, not bool");
+    }
+    return infer_broadcast(inference, error);
+}
+
+static ebb_status infer_prelu(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(ebb_require_broadcast_to(inference, 1, "slope", ebb_input_shape(inference, 0), error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+static ebb_status infer_clip(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(ebb_require_single(inference, 1, "min", error));
+    EBB_TRY(ebb_require_single(inference, 2, "max", error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+static ebb_status infer_cast_type(const ebb_inference *inference, ebb_error *error) {
+    const int64_t to = ebb_op_int(inference->op, "to");
+    if (to < 0 || to > INT32_MAX || ebb_dtype_bytes((ebb_dtype)to) == 0) {
+        return EBB_FAIL(error, EBB_ERROR_UNSUPPORTED,
+                        "element type %" PRId64 ", the target of the cast, is not supported", to);
+    }
+    inference->outputs[0]->dtype = (ebb_dtype)to;
+    return EBB_OK;
+}
+
+#define UNARY(op, type)                                                                            \
+    EBB_OP(op, type, 1, type, ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0)
+#define BINARY(op, input_letters, output_letter)                                                   \
+    EBB_OP(op, input_letters, 2, output_letter, infer_broadcast), .layout_inputs = EBB_ALL_INPUTS
+#define VARIADIC(op, type)                                                                         \
+    EBB_OP(op, type, 1, type, infer_broadcast), .flags = EBB_SCHEMA_VARIADIC_INPUTS,               \
+                                                .layout_inputs = EBB_ALL_INPUTS
+
+const ebb_schema ebb_elementwise_schemas[] = {
+    {BINARY("Add", "NN", "N")},
+    {BINARY("Sub", "NN", "N")},
+    {BINARY("Mul", "NN", "N")},
+    {BINARY("Div", "NN", "N")},
+    {BINARY("Mod", "NN", "N"), .attributes = EBB_ATTRIBUTES(EBB_INT("fmod", 0))},
+    {EBB_OP("Pow", "NT", 2, "N", infer_pow), .layout_inputs = EBB_ALL_INPUTS},
+    {EBB_OP("PRelu", "NN", 2, "N", infer_prelu), .layout_inputs = EBB_ALL_INPUTS},
+    {VARIADIC("Min", "N")},
+    {VARIADIC("Max", "N")},
+    {VARIADIC("Sum", "F")},
+    {VARIADIC("Mean", "F")},
+
+    {BINARY("Equal", "TT", "b")},
+    {BINARY("Less", "NN", "b")},
+    {BINARY("LessOrEqual", "NN", "b")},
+    {BINARY("Greater", "NN", "b")},
+    {BINARY("GreaterOrEqual", "NN", "b")},
+    {BINARY("And", "bb", "b")},
+    {BINARY("Or", "bb", "b")},
+    {BINARY("Xor", "bb", "b")},
+    {UNARY("Not", "b")},
+    {EBB_OP("Where", "bTT", 3, "T", infer_broadcast), .layout_inputs = EBB_ALL_INPUTS},
+
+    {UNARY("Abs", "N")},
+    {UNARY("Neg", "N")},
+    {UNARY("Sign", "N")},
+    {UNARY("Floor", "F")},
+    {UNARY("Ceil", "F")},
+    {UNARY("Round", "F")},
+    {UNARY("Reciprocal", "F")},
+    {UNARY("Sqrt", "F")},
+    {UNARY("Exp", "F")},
+    {UNARY("Log", "F")},
+    {UNARY("Sin", "F")},
+    {UNARY("Cos", "F")},
+    {UNARY("Erf", "F")},
+
+    {UNARY("Tanh", "F")},
+    {UNARY("Sigmoid", "F")},
+    {UNARY("Relu", "N")},
+    {UNARY("LeakyRelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 0.01F))},
+    {UNARY("Elu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
+    {UNARY("Softplus", "F")},
+    {UNARY("HardSigmoid", "F"),
+     .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 0.2F), EBB_FLOAT("beta", 0.5F))},
+    {UNARY("HardSwish", "F")},
+    {UNARY("Swish", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
+    {UNARY("Gelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_CHOICE("approximate", "none", "tanh"))},
+    {EBB_OP("Clip", "NNN", 1, "N", infer_clip), .layout_inputs = EBB_INPUT(0)},
+
+    {EBB_OP("Cast", "T", 1, "*", ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0),
+     .infer_types = infer_cast_type,
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("to", INT), EBB_INT("saturate", 1),
+                                  EBB_CHOICE("round_mode", "up", "down", "nearest"))},
+    {0},
+};

@@ -1,0 +1,93 @@
+/* Ops that pick elements by position. */
+#include "core/graph/ops/families.h"
+#include "core/graph/ops/rules.h"
+
+enum { DATA, STARTS, ENDS, AXES, STEPS };
+
+static int64_t slice_length(int64_t dim, int64_t start, int64_t end, int64_t step) {
+    start += start < 0 ? dim : 0;
+    end += end < 0 ? dim : 0;
+    if (step > 0) {
+        const int64_t distance = ebb_clamp(end, 0, dim) - ebb_clamp(start, 0, dim);
+        return distance > 0 ? 1 + (distance - 1) / step : 0;
+    }
+    /* The step is not negated, since it may be INT64_MIN. */
+    const int64_t distance = ebb_clamp(start, 0, dim - 1) - ebb_clamp(end, -1, dim - 1);
+    return distance > 0 ? 1 - (distance - 1) / step : 0;
+}
+
+static ebb_status slice_dim(const ebb_inference *inference, int64_t start, int64_t end,
+                            int64_t step, int64_t *dim, ebb_error *error) {
+    if (*dim >= 0) {
+        *dim = slice_length(*dim, start, end, step);
+        return EBB_OK;
+    }
+    const bool forwards = step > 0 && start == 0 && end >= EBB_MAX_DIM;
+    const bool backwards = step < 0 && start == -1 && end < -EBB_MAX_DIM;
+    if (!forwards && !backwards) {
+        *dim = EBB_UNKNOWN;
+        return EBB_OK;
+    }
+    const int64_t stride = forwards ? ebb_min(step, EBB_MAX_DIM) : -ebb_max(step, -EBB_MAX_DIM);
+    return ebb_map_dim(inference, *dim, 1, stride - 1, stride, dim, error);
+}
+
+static ebb_status infer_slice(const ebb_inference *inference, ebb_error *error) {
+    static const char *const names[] = {"data", "starts", "ends", "axes", "steps"};
+    ebb_list lists[EBB_COUNT_OF(names)];
+    int32_t count = EBB_UNKNOWN;
+    bool known = true;
+    for (uint32_t i = STARTS; i <= STEPS; i++) {
+        EBB_TRY(ebb_read_input_list(inference, i, names[i], &lists[i], error));
+        if (lists[i].given) {
+            EBB_TRY(ebb_require_count(&lists[i], count, error));
+            count = count < 0 ? lists[i].count : count;
+        }
+        known = known && lists[i].known;
+    }
+    ebb_shape *output = ebb_output_shape(inference);
+    *output = *ebb_input_shape(inference, DATA);
+    ebb_default_axes(&lists[AXES], count);
+    EBB_TRY(ebb_resolve_axes(&lists[AXES], output->rank, error));
+    if (ebb_list_has(&lists[STEPS], 0)) {
+        return EBB_REFUSE(error, "steps is %s, but no step may be 0",
+                          ebb_list_text(&lists[STEPS]).text);
+    }
+    if (!known) {
+        ebb_forget_axes(output, &lists[AXES]);
+        return EBB_OK;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int64_t step = lists[STEPS].given ? lists[STEPS].values[i] : 1;
+        EBB_TRY(slice_dim(inference, lists[STARTS].values[i], lists[ENDS].values[i], step,
+                          &output->dims[lists[AXES].values[i]], error));
+    }
+    return EBB_OK;
+}
+
+static ebb_status infer_gather(const ebb_inference *inference, ebb_error *error) {
+    const ebb_shape *data = ebb_input_shape(inference, 0);
+    const ebb_shape *indices = ebb_input_shape(inference, 1);
+    ebb_shape *output = ebb_output_shape(inference);
+    int32_t axis = 0;
+    EBB_TRY(ebb_read_axis(inference, data->rank, &axis, error));
+    EBB_TRY(ebb_set_rank(output, data->rank - 1 + indices->rank, error));
+    for (int32_t i = 0; i < output->rank; i++) {
+        if (i < axis) {
+            output->dims[i] = data->dims[i];
+        } else if (i < axis + indices->rank) {
+            output->dims[i] = indices->dims[i - axis];
+        } else {
+            output->dims[i] = data->dims[i - indices->rank + 1];
+        }
+    }
+    return EBB_OK;
+}
+
+const ebb_schema ebb_indexing_schemas[] = {
+    {EBB_OP("Slice", "TIIII", 3, "T", infer_slice),
+     .host_inputs = EBB_INPUT(STARTS) | EBB_INPUT(ENDS) | EBB_INPUT(AXES) | EBB_INPUT(STEPS)},
+    {EBB_OP("Gather", "TI", 2, "T", infer_gather),
+     .attributes = EBB_ATTRIBUTES(EBB_INT("axis", 0))},
+    {0},
+};

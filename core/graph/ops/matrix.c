@@ -1,0 +1,75 @@
+/* Matrix products. */
+#include "core/graph/ops/epilogue.h"
+#include "core/graph/ops/rules.h"
+
+/* A vector is a row on the left and a column on the right, and leaves no axis in the result. */
+static ebb_status multiply(const ebb_shape *left, const ebb_shape *right, ebb_shape *output,
+                           ebb_error *error) {
+    int64_t inner = left->dims[left->rank - 1];
+    if (!ebb_merge_dim(&inner, right->dims[ebb_max(right->rank - 2, 0)])) {
+        return EBB_REFUSE(error, "shapes %s and %s cannot be multiplied: the inner sizes differ",
+                          ebb_shape_text(left).text, ebb_shape_text(right).text);
+    }
+    ebb_shape right_batch = *right;
+    right_batch.rank = (int32_t)ebb_max(right->rank - 2, 0);
+    *output = *left;
+    output->rank = (int32_t)ebb_max(left->rank - 2, 0);
+    if (ebb_broadcast(output, &right_batch, error) != EBB_OK) {
+        return EBB_REFUSE(error, "shapes %s and %s cannot be multiplied: the batches differ",
+                          ebb_shape_text(left).text, ebb_shape_text(right).text);
+    }
+    if (left->rank > 1) {
+        ebb_append_dim(output, left->dims[left->rank - 2]);
+    }
+    if (right->rank > 1) {
+        ebb_append_dim(output, right->dims[right->rank - 1]);
+    }
+    return EBB_OK;
+}
+
+/* An input of rank 2, transposed if the attribute `flag` says so. */
+static ebb_status read_matrix(const ebb_inference *inference, uint32_t index, const char *what,
+                              const char *flag, ebb_shape *out_shape, ebb_error *error) {
+    const ebb_shape *stored = ebb_input_shape(inference, index);
+    bool transposed = false;
+    EBB_TRY(ebb_require_rank(stored, what, 2, 2, error));
+    EBB_TRY(ebb_read_flag(inference, flag, &transposed, error));
+    *out_shape = transposed ? (ebb_shape){2, {stored->dims[1], stored->dims[0]}} : *stored;
+    return EBB_OK;
+}
+
+static ebb_status infer_matmul(const ebb_inference *inference, ebb_error *error) {
+    const ebb_shape *left = ebb_input_shape(inference, 0);
+    const ebb_shape *right = ebb_input_shape(inference, 1);
+    EBB_TRY(ebb_require_rank(left, "A", 1, EBB_MAX_RANK, error));
+    EBB_TRY(ebb_require_rank(right, "B", 1, EBB_MAX_RANK, error));
+    return multiply(left, right, ebb_output_shape(inference), error);
+}
+
+static ebb_status infer_gemm(const ebb_inference *inference, ebb_error *error) {
+    ebb_shape left;
+    ebb_shape right;
+    EBB_TRY(read_matrix(inference, 0, "A", "transA", &left, error));
+    EBB_TRY(read_matrix(inference, 1, "B", "transB", &right, error));
+    EBB_TRY(multiply(&left, &right, ebb_output_shape(inference), error));
+    return ebb_require_broadcast_to(inference, 2, "C", ebb_output_shape(inference), error);
+}
+
+static ebb_status infer_fused_matmul(const ebb_inference *inference, ebb_error *error) {
+    const ebb_shape *left = ebb_input_shape(inference, 0);
+    ebb_shape right;
+    EBB_TRY(ebb_require_rank(left, "A", 2, EBB_MAX_RANK, error));
+    EBB_TRY(read_matrix(inference, 1, "B", "transB", &right, error));
+    EBB_TRY(multiply(left, &right, ebb_output_shape(inference), error));
+    return ebb_check_epilogue(inference, left->rank - 1, error);
+}
+
+const ebb_schema ebb_matrix_schemas[] = {
+    {EBB_OP("MatMul", "NN", 2, "N", infer_matmul)},
+    {EBB_OP("Gemm", "NNN", 2, "N", infer_gemm),
+     .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F), EBB_FLOAT("beta", 1.0F),
+                                  EBB_INT("transA", 0), EBB_INT("transB", 0))},
+    {EBB_OP("FusedMatMul", "FFFF", 2, "F", infer_fused_matmul), .domain = EBB_DOMAIN,
+     .attributes = EBB_ATTRIBUTES(EBB_INT("transB", 0), EBB_ACTIVATION_ATTRIBUTES)},
+    {0},
+};

@@ -1,0 +1,62 @@
+/* Poolings, over a sliding window or over all spatial positions. */
+#include "core/graph/ops/rules.h"
+#include "core/graph/ops/window.h"
+
+static ebb_tensor *indices_of(const ebb_inference *inference) {
+    return inference->output_count > 1 ? inference->outputs[1] : NULL;
+}
+
+static ebb_status infer_pool(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(ebb_require_spatial_input(inference, error));
+    EBB_TRY(ebb_infer_pooling_window(inference, error));
+    ebb_tensor *indices = indices_of(inference);
+    if (indices) {
+        indices->shape = *ebb_output_shape(inference);
+    }
+    return EBB_OK;
+}
+
+/* Indices count from the start of the whole input, so a pooling that gives them stays whole. */
+static bool tile_pool(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                      ebb_window *out_window) {
+    return !indices_of(whole) && ebb_tile_window(whole, output, out_inputs, out_window);
+}
+
+static ebb_status infer_global_pool(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(ebb_require_spatial_input(inference, error));
+    const ebb_shape *input = ebb_input_shape(inference, 0);
+    ebb_shape *output = ebb_output_shape(inference);
+    *output = *input;
+    ebb_window window = {.struct_size = sizeof window,
+                         .rank = input->rank - EBB_FIRST_SPATIAL_AXIS};
+    bool known = true;
+    for (int32_t i = 0; i < window.rank; i++) {
+        window.kernel[i] = input->dims[EBB_FIRST_SPATIAL_AXIS + i];
+        if (window.kernel[i] == 0) {
+            return EBB_REFUSE(error, "an input of shape %s has no position to pool",
+                              ebb_shape_text(input).text);
+        }
+        known = known && window.kernel[i] > 0;
+        window.strides[i] = 1;
+        window.dilations[i] = 1;
+        output->dims[EBB_FIRST_SPATIAL_AXIS + i] = 1;
+    }
+    if (known) {
+        *inference->window = window;
+    }
+    return EBB_OK;
+}
+
+#define POOL_ATTRIBUTES                                                                            \
+    EBB_WINDOW_ATTRIBUTES, EBB_MUST_HAVE("kernel_shape", INTS), EBB_INT("ceil_mode", 0)
+
+const ebb_schema ebb_pooling_schemas[] = {
+    {EBB_OP("MaxPool", "N", 1, "Nl", infer_pool), .layout_inputs = EBB_INPUT(0), .tile = tile_pool,
+     .attributes = EBB_ATTRIBUTES(POOL_ATTRIBUTES, EBB_INT("storage_order", 0))},
+    {EBB_OP("AveragePool", "F", 1, "F", infer_pool), .layout_inputs = EBB_INPUT(0),
+     .tile = tile_pool,
+     .attributes = EBB_ATTRIBUTES(POOL_ATTRIBUTES, EBB_INT("count_include_pad", 0))},
+    {EBB_OP("GlobalAveragePool", "F", 1, "F", infer_global_pool), .layout_inputs = EBB_INPUT(0)},
+    {EBB_OP("GlobalMaxPool", "F", 1, "F", infer_global_pool), .layout_inputs = EBB_INPUT(0)},
+    {0},
+};

@@ -1,0 +1,73 @@
+/* Ops that collapse axes. */
+#include "core/graph/ops/families.h"
+#include "core/graph/ops/rules.h"
+
+/* `axes` are resolved. If their values are unknown, there is at least one unless their count is
+ * unknown too. */
+static ebb_status collapse(const ebb_inference *inference, const ebb_list *axes, ebb_error *error) {
+    const ebb_shape *input = ebb_input_shape(inference, 0);
+    ebb_shape *output = ebb_output_shape(inference);
+    bool keep = false;
+    EBB_TRY(ebb_read_flag(inference, "keepdims", &keep, error));
+    if (!axes->known && !keep) {
+        return ebb_set_rank(output, axes->count < 0 ? EBB_UNKNOWN : input->rank - axes->count,
+                            error);
+    }
+    output->rank = 0;
+    for (int32_t axis = 0; axis < input->rank; axis++) {
+        const int64_t dim = input->dims[axis];
+        if (!ebb_list_has(axes, axis)) {
+            ebb_append_dim(output, axes->known || dim == 1 ? dim : EBB_UNKNOWN);
+        } else if (keep) {
+            ebb_append_dim(output, 1);
+        }
+    }
+    return EBB_OK;
+}
+
+static ebb_status infer_reduce(const ebb_inference *inference, ebb_error *error) {
+    const int32_t rank = ebb_input_shape(inference, 0)->rank;
+    ebb_list axes;
+    bool empty_means_none = false;
+    EBB_TRY(ebb_read_flag(inference, "noop_with_empty_axes", &empty_means_none, error));
+    EBB_TRY(ebb_read_input_list(inference, 1, "axes", &axes, error));
+    EBB_TRY(ebb_resolve_axes(&axes, rank, error));
+    if (axes.count == 0 && !empty_means_none) {
+        axes.given = false;
+        ebb_default_axes(&axes, rank);
+    }
+    return collapse(inference, &axes, error);
+}
+
+static ebb_status infer_arg_reduce(const ebb_inference *inference, ebb_error *error) {
+    const ebb_shape *input = ebb_input_shape(inference, 0);
+    int32_t axis = 0;
+    EBB_TRY(ebb_read_axis(inference, input->rank, &axis, error));
+    EBB_TRY(collapse(inference, &(ebb_list){.known = true, .count = 1, .values = {axis}}, error));
+    if (input->dims[axis] == 0 && ebb_shape_elements(ebb_output_shape(inference)) > 0) {
+        return EBB_REFUSE(error, "axis %d of shape %s has no element to choose", axis,
+                          ebb_shape_text(input).text);
+    }
+    return EBB_OK;
+}
+
+static const ebb_attribute_rule reduce_attributes[] = {
+    EBB_INT("keepdims", 1), EBB_INT("noop_with_empty_axes", 0), {0}};
+static const ebb_attribute_rule arg_attributes[] = {
+    EBB_INT("axis", 0), EBB_INT("keepdims", 1), EBB_INT("select_last_index", 0), {0}};
+
+#define REDUCE(op, type)                                                                           \
+    EBB_OP(op, type "l", 1, type, infer_reduce), .host_inputs = EBB_INPUT(1),                      \
+                                                 .attributes = reduce_attributes
+
+const ebb_schema ebb_reduction_schemas[] = {
+    {REDUCE("ReduceSum", "N")},
+    {REDUCE("ReduceMean", "N")},
+    {REDUCE("ReduceMax", "T")},
+    {REDUCE("ReduceMin", "T")},
+    {REDUCE("ReduceProd", "N")},
+    {REDUCE("ReduceL2", "N")},
+    {EBB_OP("ArgMax", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
+    {EBB_OP("ArgMin", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
+    {0},
+};
