@@ -8,6 +8,7 @@
 
 #define EBB_MAX_NODES 4000000  /* in a module, bodies and what passes add included */
 #define EBB_MAX_OPERANDS 65536 /* inputs, or outputs, of one node or graph */
+#define EBB_MAX_ATTRIBUTES 256 /* of one node */
 #define EBB_MAX_NESTING 64     /* bodies within bodies */
 
 typedef struct ebb_module ebb_module;
@@ -40,7 +41,11 @@ struct ebb_value {
     uint32_t id;        /* below the module's `value_count`: an index for side tables */
     bool constant;      /* stored, or the output of a folded node */
     ebb_blob blob;
+
+    /* Set by the scheduler, at the end of load. */
     struct ebb_device *device; /* NULL for the host */
+    ebb_value *converted;      /* the next of its copies in another layout or on another device */
+    uint32_t slot;             /* where a run keeps it between stages, counted from 1; or 0 */
 };
 
 struct ebb_node {
@@ -66,10 +71,18 @@ struct ebb_node {
 
     /* All its inputs are constant, and it is evaluated once, when load needs its outputs. */
     bool folded;
+    /* In a body, with shapes that its op refuses: an error only if a run reaches it. */
+    bool unrunnable;
+    bool listed; /* in its graph's list */
 
     /* Set by placement. */
     const struct ebb_registered_kernel *kernel; /* NULL for views, transfers and control flow */
     ebb_layout layout;
+    bool shape_arithmetic; /* a few numbers from shapes and constants: the planner computes them */
+
+    /* Set at the end of load. */
+    uint32_t index; /* among the nodes that run, bodies included */
+    struct ebb_binding *binding;
 };
 
 struct ebb_graph {
@@ -131,6 +144,11 @@ EBB_MUST_CHECK ebb_status ebb_graph_set_inputs(ebb_graph *graph, ebb_value *cons
 EBB_MUST_CHECK ebb_status ebb_graph_set_outputs(ebb_graph *graph, ebb_value *const *outputs,
                                                 size_t count, ebb_error *error);
 
+/* Visits each node and then its bodies, and last the graph's `result`. Stops at a failure. */
+typedef ebb_status (*ebb_node_visitor)(void *context, ebb_node *node, ebb_error *error);
+EBB_MUST_CHECK ebb_status ebb_graph_walk(ebb_graph *graph, ebb_node_visitor visit, void *context,
+                                         ebb_error *error);
+
 /* ---- Values ---- */
 
 /* With no type, an unknown rank and no producer. */
@@ -161,6 +179,10 @@ void ebb_node_insert(ebb_node *node, ebb_node *position);
  * `next` and `previous` stay as they were. */
 void ebb_node_remove(ebb_node *node);
 void ebb_node_set_input(ebb_node *node, uint32_t index, ebb_value *value);
+/* Whether its schema has any of these flags. A graph's `result` has none. */
+static inline bool ebb_node_has(const ebb_node *node, uint32_t flags) {
+    return node->schema && (node->schema->flags & flags);
+}
 /* Whether it is this op; `domain` is "" for the default one. `node` may be NULL. */
 bool ebb_node_is(const ebb_node *node, const char *domain, const char *name);
 /* "Conv", or "ebb.FusedConv". */

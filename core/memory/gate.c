@@ -1,0 +1,160 @@
+#include "core/memory/gate.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/base/checked.h"
+#include "core/base/text.h"
+#include "core/memory/poison.h"
+
+#define LEAST_MAPPED_BYTES ((size_t)64 << 10)
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+#define COMMIT_GRANULARITY ((size_t)64 << 10) /* a multiple of every page size in use */
+
+/* Lies before each block. */
+typedef struct block_header {
+    _Alignas(EBB_HOST_ALIGNMENT) ebb_tag tag;
+    size_t bytes; /* as charged: header and rounding included */
+    bool mapped;
+} block_header;
+
+static ebb_status refuse(uint64_t bytes, ebb_error *error) {
+    ebb_error_set(error, EBB_ERROR_MEMORY, "out of memory: the system refused %s",
+                  ebb_bytes_text(bytes).text);
+    error->needed_bytes = bytes;
+    return EBB_ERROR_MEMORY;
+}
+
+/* Large ranges start on a huge page and ask for those: kernels stream through them, and a TLB miss
+ * is dear in a virtual machine. A huge page never reaches outside the accessible range. */
+static void *map_pages(size_t bytes, int protection) {
+    const size_t slack = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 0;
+    char *mapping = mmap(NULL, bytes + slack, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) {
+        return NULL;
+    }
+    if (!slack) {
+        return mapping;
+    }
+    const size_t lead = ebb_round_up((uintptr_t)mapping, slack) - (uintptr_t)mapping;
+    if (lead) {
+        munmap(mapping, lead);
+    }
+    munmap(mapping + lead + bytes, slack - lead);
+    madvise(mapping + lead, bytes, MADV_HUGEPAGE);
+    return mapping + lead;
+}
+
+void *ebb_allocate(ebb_tag tag, size_t bytes, ebb_error *error) {
+    if (bytes > EBB_MAX_BYTES) {
+        refuse(bytes, error);
+        return NULL;
+    }
+    /* AddressSanitizer guards only what comes from malloc. */
+    const bool mapped = bytes >= LEAST_MAPPED_BYTES && !EBB_ADDRESS_SANITIZER;
+    const size_t total = ebb_round_up(sizeof(block_header) + bytes,
+                                      mapped ? (size_t)getpagesize() : EBB_HOST_ALIGNMENT);
+    if (ebb_ledger_charge(&tag, total, error) != EBB_OK) {
+        return NULL;
+    }
+    block_header *header = mapped ? map_pages(total, PROT_READ | PROT_WRITE)
+                                  : aligned_alloc(EBB_HOST_ALIGNMENT, total);
+    if (!header) {
+        ebb_ledger_refund(&tag, total);
+        refuse(total, error);
+        return NULL;
+    }
+    *header = (block_header){.tag = tag, .bytes = total, .mapped = mapped};
+    ebb_poison((char *)(header + 1) + bytes, total - sizeof *header - bytes, true);
+    return header + 1;
+}
+
+void *ebb_allocate_zeroed(ebb_tag tag, size_t count, size_t size, ebb_error *error) {
+    const size_t bytes = ebb_array_bytes(count, size);
+    block_header *block = ebb_allocate(tag, bytes, error);
+    if (block && !block[-1].mapped) {
+        memset(block, 0, bytes);
+    }
+    return block;
+}
+
+char *ebb_copy_string(ebb_tag tag, const char *string, ebb_error *error) {
+    const size_t bytes = strlen(string) + 1;
+    char *copy = ebb_allocate(tag, bytes, error);
+    return copy ? memcpy(copy, string, bytes) : NULL;
+}
+
+void ebb_free(void *block) {
+    if (!block) {
+        return;
+    }
+    block_header *header = (block_header *)block - 1;
+    const block_header was = *header;
+    if (was.mapped) {
+        munmap(header, was.bytes);
+    } else {
+        free(header);
+    }
+    ebb_ledger_refund(&was.tag, was.bytes);
+}
+
+void ebb_disown(void *block) {
+    block_header *header = (block_header *)block - 1;
+    ebb_ledger_refund(&header->tag, header->bytes);
+    header->tag = (ebb_tag){0};
+}
+
+static ebb_status host_reserve(void *data, uint64_t bytes, void **out_address, ebb_error *error) {
+    (void)data;
+    *out_address = map_pages(bytes, PROT_NONE);
+    return *out_address ? EBB_OK : refuse(bytes, error);
+}
+
+static ebb_status host_commit(void *data, void *address, uint64_t bytes, ebb_error *error) {
+    (void)data;
+    return mprotect(address, bytes, PROT_READ | PROT_WRITE) == 0 ? EBB_OK : refuse(bytes, error);
+}
+
+static void host_decommit(void *data, void *address, uint64_t bytes) {
+    (void)data;
+    ebb_poison(address, bytes, false);
+    madvise(address, bytes, MADV_DONTNEED);
+    mprotect(address, bytes, PROT_NONE);
+}
+
+static void host_unreserve(void *data, void *address, uint64_t bytes) {
+    (void)data;
+    munmap(address, bytes);
+}
+
+ebb_device_definition ebb_host_device(void) {
+    return (ebb_device_definition){
+        .struct_size = sizeof(ebb_device_definition),
+        .alignment = EBB_HOST_ALIGNMENT,
+        .name = "host",
+        .granularity = COMMIT_GRANULARITY,
+        .reserve = host_reserve,
+        .commit = host_commit,
+        .decommit = host_decommit,
+        .unreserve = host_unreserve,
+    };
+}
+
+ebb_status ebb_map_file(int file, size_t bytes, const void **out_bytes, ebb_error *error) {
+    void *mapping = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, file, 0);
+    if (mapping == MAP_FAILED) {
+        const int cause = errno;
+        *out_bytes = NULL;
+        return cause == ENOMEM ? refuse(bytes, error)
+                               : EBB_FAIL(error, EBB_ERROR_MODEL, "cannot map the file: %s",
+                                          ebb_errno_text(cause).text);
+    }
+    *out_bytes = mapping;
+    return EBB_OK;
+}
+
+void ebb_unmap_file(const void *mapping, size_t bytes) {
+    munmap((void *)mapping, bytes);
+}
