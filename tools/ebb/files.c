@@ -1,0 +1,68 @@
+#include "tools/ebb/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static ebb_status map_open_file(int descriptor, const char *path, file_bytes *out_file,
+                                ebb_error *error) {
+    struct stat facts;
+    if (fstat(descriptor, &facts) != 0) {
+        return FAIL_ON_FILE(error, EBB_ERROR_INPUT, "read", path);
+    }
+    if (!S_ISREG(facts.st_mode)) {
+        return FAIL(error, EBB_ERROR_INPUT, "'%s' is not a regular file", path);
+    }
+    if (facts.st_size == 0) {
+        return FAIL(error, EBB_ERROR_INPUT, "'%s' is empty", path);
+    }
+    const void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes == MAP_FAILED) {
+        return FAIL_ON_FILE(error, EBB_ERROR_INPUT, "read", path);
+    }
+    *out_file = (file_bytes){bytes, (size_t)facts.st_size};
+    return EBB_OK;
+}
+
+ebb_status file_map(const char *path, file_bytes *out_file, ebb_error *error) {
+    /* Without O_NONBLOCK, opening a named pipe waits for a writer. */
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return FAIL_ON_FILE(error, EBB_ERROR_INPUT, "open", path);
+    }
+    const ebb_status status = map_open_file(descriptor, path, out_file, error);
+    close(descriptor);
+    return status;
+}
+
+void file_unmap(file_bytes file) {
+    munmap((void *)file.bytes, file.size);
+}
+
+bool file_starts_with(file_bytes file, const char *signature) {
+    const size_t length = strlen(signature);
+    return file.size >= length && memcmp(file.bytes, signature, length) == 0;
+}
+
+ebb_status folder_create(const char *path, ebb_error *error) {
+    char *prefix = strdup(path);
+    if (!prefix) {
+        return OUT_OF_MEMORY(error);
+    }
+    ebb_status status = EBB_OK;
+    for (size_t end = 1; status == EBB_OK && path[end - 1]; end++) {
+        if (path[end] == '/' || !path[end]) {
+            prefix[end] = '\0';
+            if (mkdir(prefix, 0777) != 0 && errno != EEXIST) {
+                status = FAIL_ON_FILE(error, ERROR_OUTPUT, "create the folder", prefix);
+            }
+            prefix[end] = path[end];
+        }
+    }
+    free(prefix);
+    return status;
+}

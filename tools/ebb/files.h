@@ -1,0 +1,22 @@
+/* The user's files and folders. */
+#ifndef EBB_TOOLS_FILES_H
+#define EBB_TOOLS_FILES_H
+
+#include "tools/ebb/failure.h"
+
+/* A whole file, never empty, and not ended by a NUL. */
+typedef struct file_bytes {
+    const char *bytes;
+    size_t size;
+} file_bytes;
+
+/* Fails with EBB_ERROR_INPUT. */
+EBB_MUST_CHECK ebb_status file_map(const char *path, file_bytes *out_file, ebb_error *error);
+void file_unmap(file_bytes file);
+
+bool file_starts_with(file_bytes file, const char *signature);
+
+/* Creates the folder and its parents, where they do not exist. */
+EBB_MUST_CHECK ebb_status folder_create(const char *path, ebb_error *error);
+
+#endif

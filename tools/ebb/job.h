@@ -1,0 +1,36 @@
+/* All that a command holds of the library. The job owns it, so a command may return at any point,
+ * and what is left in the ledger is measured in one place, after everything has been released. */
+#ifndef EBB_TOOLS_JOB_H
+#define EBB_TOOLS_JOB_H
+
+#include "tools/ebb/flags.h"
+#include "tools/ebb/report.h"
+
+/* Set `line` and `report`, and leave the rest zero. */
+typedef struct job {
+    const command_line *line;
+    json_t *report;
+    ebb_runtime *runtime;
+    ebb_model *model;
+    ebb_tensor **inputs;
+    ebb_tensor **outputs; /* of the latest run */
+    size_t input_count, output_count;
+    uint64_t bytes_at_exit; /* set by job_finish */
+} job;
+
+/* Each of these three does what the one before it does, and more. A command calls one. */
+EBB_MUST_CHECK ebb_status job_start_runtime(job *work, ebb_error *error);
+/* Reports "nodes_by_backend", and "load_ms", which includes starting the runtime. */
+EBB_MUST_CHECK ebb_status job_load_model(job *work, ebb_error *error);
+EBB_MUST_CHECK ebb_status job_prepare_to_run(job *work, ebb_error *error);
+
+/* `options` may be NULL. */
+EBB_MUST_CHECK ebb_status job_run(job *work, const ebb_run_options *options, double *out_ms,
+                                  ebb_error *error);
+
+/* Releases everything. If there was a runtime, reports "peak_bytes", "rss_peak_bytes" and
+ * "bytes_at_exit". */
+EBB_MUST_CHECK ebb_status job_finish(job *work, ebb_error *error);
+void print_memory(const json_t *report);
+
+#endif

@@ -1,0 +1,216 @@
+/* ebb run */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/ebb/command.h"
+#include "tools/ebb/describe.h"
+#include "tools/ebb/elements.h"
+#include "tools/ebb/inputs.h"
+#include "tools/ebb/npy.h"
+#include "tools/ebb/settings.h"
+
+enum { PREVIEWED = 6 };
+enum { OUTPUT, TOP, LABELS };
+
+static const flag flags[] = {
+    [OUTPUT] = {"--output", "DIR", "write output_0.npy, output_1.npy, ... to this folder",
+                .short_name = "-o"},
+    [TOP] = {"--top", "N", "list the N largest entries of the first output", .least = 1,
+             .most = 1000},
+    [LABELS] = {"--labels", "FILE", .help = "name those entries by the lines of this file"},
+};
+
+static const flag_group output_flags = {"Outputs", flags, COUNT_OF(flags)};
+
+static ebb_status write_outputs(const job *work, const char *folder, ebb_error *error) {
+    TRY(folder_create(folder, error));
+    ebb_status status = EBB_OK;
+    for (size_t i = 0; status == EBB_OK && i < work->output_count; i++) {
+        char *path = NULL;
+        if (asprintf(&path, "%s/output_%zu.npy", folder, i) < 0) {
+            return OUT_OF_MEMORY(error);
+        }
+        status = npy_write(path, work->outputs[i], error);
+        free(path);
+    }
+    return status;
+}
+
+/* The first values and, if there are more, statistics of all. */
+static phrase summarize(elements all) {
+    phrase words = {0};
+    for (size_t i = 0; i < all.count && i < PREVIEWED; i++) {
+        phrase_add(&words, "%s%s", i ? " " : "", element_phrase(all, i).text);
+    }
+    if (all.count <= PREVIEWED) {
+        return all.count ? words : (phrase){"empty"};
+    }
+    double least = INFINITY;
+    double most = -INFINITY;
+    double sum = 0;
+    size_t numbers = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        const double value = element_get(all, i);
+        if (!isnan(value)) {
+            least = value < least ? value : least;
+            most = value > most ? value : most;
+            sum += value;
+            numbers++;
+        }
+    }
+    phrase_add(&words, " ...");
+    if (numbers > 0) {
+        phrase_add(&words, "  min %.5g, max %.5g, mean %.5g", least, most, sum / (double)numbers);
+    }
+    if (numbers < all.count) {
+        phrase_add(&words, "  (%zu NaN)", all.count - numbers);
+    }
+    return words;
+}
+
+static json_t *describe_outputs(const job *work) {
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < work->output_count; i++) {
+        const ebb_tensor *tensor = work->outputs[i];
+        json_t *output =
+            describe_tensor(ebb_model_output_at(work->model, i)->name, ebb_tensor_dtype(tensor),
+                            ebb_tensor_dims(tensor), (int64_t)ebb_tensor_rank(tensor));
+        const phrase summary = summarize(elements_of(tensor));
+        outputs = with_item(outputs, with_member(output, "summary", json_string(summary.text)));
+    }
+    return outputs;
+}
+
+/* Makes an array of the file's lines. */
+static ebb_status read_labels(const char *path, json_t **out_labels, ebb_error *error) {
+    file_bytes file;
+    TRY(file_map(path, &file, error));
+    json_t *labels = json_array();
+    for (size_t start = 0; start < file.size;) {
+        const char *line = file.bytes + start;
+        const char *end = memchr(line, '\n', file.size - start);
+        const size_t length = end ? (size_t)(end - line) : file.size - start;
+        char *label = strndup(line, length - (length > 0 && line[length - 1] == '\r'));
+        labels = with_item(labels, label ? text_value(label) : NULL);
+        free(label);
+        start += length + 1;
+    }
+    file_unmap(file);
+    *out_labels = labels;
+    return labels ? EBB_OK : OUT_OF_MEMORY(error);
+}
+
+/* The entry that follows `previous` by falling value, then rising index, or `all.count` if none
+ * does. `all.count` as `previous` asks for the first. NaN has no place in that order. */
+static size_t next_largest(elements all, size_t previous) {
+    const bool first = previous == all.count;
+    const double bound = first ? INFINITY : element_get(all, previous);
+    size_t best = all.count;
+    for (size_t i = 0; i < all.count; i++) {
+        const double value = element_get(all, i);
+        const bool follows = value < bound || (value == bound && (first || i > previous));
+        if (follows && (best == all.count || value > element_get(all, best))) {
+            best = i;
+        }
+    }
+    return best;
+}
+
+/* `labels` may be NULL. They repeat for each member of a batch. */
+static ebb_status report_top(job *work, int64_t wanted, const json_t *labels, ebb_error *error) {
+    const elements all = work->output_count ? elements_of(work->outputs[0]) : (elements){0};
+    const size_t label_count = json_array_size(labels);
+    if (label_count > 0 && all.count % label_count != 0) {
+        return FAIL(error, EBB_ERROR_INPUT,
+                    "--labels gives %zu labels, but the first output has %zu entries", label_count,
+                    all.count);
+    }
+    json_t *top = json_array();
+    size_t index = all.count;
+    for (; wanted > 0 && (index = next_largest(all, index)) < all.count; wanted--) {
+        json_t *entry = json_pack("{sI so}", "index", (json_int_t)index, "value",
+                                  number_value(element_get(all, index)));
+        if (label_count > 0) {
+            json_t *label = json_array_get(labels, index % label_count);
+            entry = with_member(entry, "label", json_incref(label));
+        }
+        top = with_item(top, entry);
+    }
+    return report_add(work->report, json_pack("{so}", "top", top), error);
+}
+
+static ebb_status run_once(job *work, const json_t *labels, ebb_error *error) {
+    double run_ms = 0;
+    TRY(job_prepare_to_run(work, error));
+    TRY(job_run(work, NULL, &run_ms, error));
+    const char *folder = flag_text(work->line, &flags[OUTPUT]);
+    if (folder) {
+        TRY(write_outputs(work, folder, error));
+    }
+    TRY(report_add(work->report,
+                   json_pack("{sf so}", "run_ms", run_ms, "outputs", describe_outputs(work)),
+                   error));
+    const int64_t top = flag_number(work->line, &flags[TOP], 0);
+    return top ? report_top(work, top, labels, error) : EBB_OK;
+}
+
+static ebb_status execute(job *work, ebb_error *error) {
+    const char *path = flag_text(work->line, &flags[LABELS]);
+    json_t *labels = NULL;
+    if (path && !flag_given(work->line, &flags[TOP])) {
+        return FAIL(error, EBB_ERROR_ARGUMENT, "--labels needs --top N");
+    }
+    if (path) {
+        TRY(read_labels(path, &labels, error));
+    }
+    const ebb_status status = run_once(work, labels, error);
+    json_decref(labels);
+    return status;
+}
+
+static void print_top(const json_t *top) {
+    print_blank_line();
+    print_line("  rank     index       value");
+    for (size_t i = 0; i < json_array_size(top); i++) {
+        const json_t *entry = json_array_get(top, i);
+        const char *label = text_at(entry, "label");
+        phrase value = {0};
+        if (json_is_null(json_object_get(entry, "value"))) {
+            phrase_add(&value, "infinite");
+        } else {
+            phrase_add(&value, "%.5g", number_at(entry, "value"));
+        }
+        print_line("  %4zu  %8.0f  %10s%s%s", i + 1, number_at(entry, "index"), value.text,
+                   *label ? "  " : "", label);
+    }
+}
+
+static void print(const job *work) {
+    const json_t *report = work->report;
+    const json_t *outputs = json_object_get(report, "outputs");
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        const json_t *output = json_array_get(outputs, i);
+        print_line("%s: %s", text_at(output, "name"), tensor_phrase(output).text);
+        print_line("  %s", text_at(output, "summary"));
+    }
+    const json_t *top = json_object_get(report, "top");
+    if (top) {
+        print_top(top);
+    }
+    print_blank_line();
+    print_placement(report);
+    print_line("time           %.1f ms to load, %.2f ms to run", number_at(report, "load_ms"),
+               number_at(report, "run_ms"));
+    print_memory(report);
+}
+
+const command run_command = {
+    .name = "run",
+    .operand = "MODEL",
+    .summary = "Run a model once, and show its outputs, time and memory",
+    .groups = {&input_flags, &output_flags, &settings_flags},
+    .execute = execute,
+    .print = print,
+};
