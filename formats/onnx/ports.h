@@ -1,0 +1,17 @@
+/* ValueInfoProtos: the inputs and outputs of graphs. */
+#ifndef EBB_FORMATS_ONNX_PORTS_H
+#define EBB_FORMATS_ONNX_PORTS_H
+
+#include "formats/onnx/importer.h"
+
+EBB_MUST_CHECK ebb_status ebb_onnx_port_name(ebb_bytes info, ebb_bytes *out_name, ebb_error *error);
+
+/* An input of the main graph, with the type and shape that it declares. */
+EBB_MUST_CHECK ebb_status ebb_onnx_read_input(ebb_onnx_importer *importer, ebb_bytes info,
+                                              ebb_port *out_port, ebb_tensor *out_tensor);
+
+/* An output of the main graph. Only names are kept, since declared shapes are often stale. */
+EBB_MUST_CHECK ebb_status ebb_onnx_read_output(ebb_onnx_importer *importer, ebb_bytes info,
+                                               ebb_port *out_port);
+
+#endif

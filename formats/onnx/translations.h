@@ -1,0 +1,30 @@
+/* The translations that opsets.c names. A number is the first opset of an older meaning. */
+#ifndef EBB_FORMATS_ONNX_TRANSLATIONS_H
+#define EBB_FORMATS_ONNX_TRANSLATIONS_H
+
+#include "formats/onnx/draft.h"
+
+/* translations.c */
+ebb_status ebb_onnx_legacy_broadcast(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_prelu_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_gemm_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_clip_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_pad_2(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_constant_of_shape(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_cast(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_concat_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_split_2(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_squeeze_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_softmax_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_batch_normalization_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_batch_normalization(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_dropout(ebb_onnx_draft *draft);
+
+/* resize.c */
+ebb_status ebb_onnx_upsample_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_upsample_7(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_upsample(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_resize_10(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_resize(ebb_onnx_draft *draft);
+
+#endif
