@@ -2,14 +2,23 @@
 
 #include "core/graph/ops/families.h"
 
+const ebb_schema *const ebb_schema_families[] = {ebb_elementwise_schemas,
+                                                 ebb_convolution_schemas,
+                                                 ebb_pooling_schemas,
+                                                 ebb_matrix_schemas,
+                                                 ebb_normalization_schemas,
+                                                 ebb_reduction_schemas,
+                                                 ebb_resize_schemas,
+                                                 ebb_view_schemas,
+                                                 ebb_movement_schemas,
+                                                 ebb_indexing_schemas,
+                                                 ebb_creation_schemas,
+                                                 ebb_control_schemas,
+                                                 NULL};
+
 const ebb_schema *ebb_schema_find(const char *domain, const char *name) {
-    static const ebb_schema *const families[] = {
-        ebb_elementwise_schemas, ebb_convolution_schemas,   ebb_pooling_schemas,
-        ebb_matrix_schemas,      ebb_normalization_schemas, ebb_reduction_schemas,
-        ebb_resize_schemas,      ebb_view_schemas,          ebb_movement_schemas,
-        ebb_indexing_schemas,    ebb_creation_schemas,      ebb_control_schemas};
-    for (size_t i = 0; i < EBB_COUNT_OF(families); i++) {
-        for (const ebb_schema *schema = families[i]; schema->name; schema++) {
+    for (const ebb_schema *const *family = ebb_schema_families; *family; family++) {
+        for (const ebb_schema *schema = *family; schema->name; schema++) {
             if (strcmp(schema->name, name) == 0 && strcmp(ebb_schema_domain(schema), domain) == 0) {
                 return schema;
             }

@@ -17,6 +17,9 @@ extern const ebb_schema ebb_reduction_schemas[];
 extern const ebb_schema ebb_resize_schemas[];
 extern const ebb_schema ebb_view_schemas[];
 
+/* All of those, then NULL. */
+extern const ebb_schema *const ebb_schema_families[];
+
 /* What every schema states; the rest follows as designated fields. */
 #define EBB_OP(op, input_letters, least, output_letters, rule)                                     \
     .name = (op), .inputs = (input_letters), .least_inputs = (least), .outputs = (output_letters), \
