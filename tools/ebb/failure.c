@@ -1,6 +1,5 @@
 #include "tools/ebb/failure.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,11 +21,6 @@ void error_prefix(ebb_error *error, const char *format, ...) {
     vsnprintf(context, sizeof context, format, values);
     va_end(values);
     error_set(error, "%s: %s", context, cause.message);
-}
-
-void error_set_from_errno(ebb_error *error, const char *action, const char *path) {
-    char buffer[128];
-    error_set(error, "cannot %s '%s': %s", action, path, strerror_r(errno, buffer, sizeof buffer));
 }
 
 static size_t smaller(size_t left, size_t right) {

@@ -3,11 +3,7 @@
 #ifndef EBB_TOOLS_FAILURE_H
 #define EBB_TOOLS_FAILURE_H
 
-#include <stdbool.h>
-
-#include "ebb/ebb.h"
-
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "tools/ebb/text.h"
 
 /* A status of the command's own: the results could not be written. */
 enum { ERROR_OUTPUT = -1 };
@@ -23,14 +19,12 @@ enum { ERROR_OUTPUT = -1 };
 /* Macros, so that analysers see which status results. */
 #define FAIL(error, status, ...) (error_set((error), __VA_ARGS__), (status))
 #define OUT_OF_MEMORY(error) FAIL((error), EBB_ERROR_MEMORY, "out of memory")
+#define FAIL_ON_FILE(error, status, action, path)                                                  \
+    FAIL((error), (status), "cannot %s '%s': %s", (action), (path), errno_phrase().text)
 
 void error_set(ebb_error *error, const char *format, ...) EBB_PRINTF(2, 3);
 /* Puts "context: " before the message. */
 void error_prefix(ebb_error *error, const char *format, ...) EBB_PRINTF(2, 3);
-/* Fails with `status` and "cannot `action` 'path': " and errno's text. */
-#define FAIL_ON_FILE(error, status, action, path)                                                  \
-    (error_set_from_errno((error), (action), (path)), (status))
-void error_set_from_errno(ebb_error *error, const char *action, const char *path);
 
 /* Looks for the name that `typed` was meant to be: offer each known one, then read `name`. */
 typedef struct suggestion {

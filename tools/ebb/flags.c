@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/ebb/text.h"
-
 static bool is_named(const flag *row, const char *name) {
     return strcmp(row->name, name) == 0 || (row->short_name && strcmp(row->short_name, name) == 0);
 }

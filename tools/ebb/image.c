@@ -19,15 +19,10 @@ typedef struct frame {
     int64_t batch, channels, height, width;
 } frame;
 
-/* Formats go by signature, since stb would take some tensors for TGA, which has none. */
+/* stb knows more formats, but it takes some tensors for TGA, and reads a truncated BMP or PPM
+ * without complaint. */
 bool image_recognize(file_bytes file) {
-    static const char *const signatures[] = {"\x89PNG", "\xFF\xD8\xFF", "BM", "P5", "P6"};
-    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
-        if (file_starts_with(file, signatures[i])) {
-            return true;
-        }
-    }
-    return false;
+    return file_starts_with(file, "\x89PNG") || file_starts_with(file, "\xFF\xD8\xFF");
 }
 
 static bool is_channel_count(int64_t extent) {
@@ -116,12 +111,11 @@ static ebb_status decode(file_bytes file, picture *source, ebb_error *error) {
     int stored_channels = 0;
     if (!stbi_info_from_memory(bytes, (int)file.size, &source->width, &source->height,
                                &stored_channels)) {
-        return FAIL(error, EBB_ERROR_INPUT, "the image's header is damaged or not supported");
+        return FAIL(error, EBB_ERROR_INPUT,
+                    "the image's header is damaged, or describes too large a picture");
     }
-    /* A BMP stored from the top down has a negative height here. */
-    const int64_t pixels = llabs((int64_t)source->width * source->height);
-    if (pixels == 0 || pixels > MOST_PIXELS) {
-        return FAIL(error, EBB_ERROR_INPUT, "the image is %d by %d; it must have 1 to %d pixels",
+    if ((int64_t)source->width * source->height > MOST_PIXELS) {
+        return FAIL(error, EBB_ERROR_INPUT, "the image is %d by %d, over the limit of %d pixels",
                     source->width, source->height, MOST_PIXELS);
     }
     source->pixels = stbi_load_from_memory(bytes, (int)file.size, &source->width, &source->height,

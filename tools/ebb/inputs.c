@@ -13,7 +13,7 @@ enum { INPUT, SHAPE, SEED, MEAN, DEVIATION };
 
 static const flag flags[] = {
     [INPUT] = {"--input", "NAME=FILE",
-               "a .npy, ONNX .pb or image; a sole input needs no NAME=", .short_name = "-i"},
+               "a .npy, ONNX .pb, PNG or JPEG; a sole input needs no NAME=", .short_name = "-i"},
     [SHAPE] = {"--shape", "NAME=1x3x8x8",
                .help = "random values of this shape, or an image's size"},
     [SEED] = {"--seed", "N", "the seed of random values (default 0)", .most = INT64_MAX},
@@ -161,8 +161,7 @@ static ebb_status parse_tensor(file_bytes file, ebb_tensor **out_tensor, ebb_err
     if (status == EBB_OK || status == EBB_ERROR_MEMORY) {
         return status;
     }
-    error_prefix(error, "it is no .npy file or image (PNG, JPEG, BMP, PGM, PPM), and cannot be "
-                        "read as an ONNX tensor");
+    error_prefix(error, "it is no .npy, PNG or JPEG file, and cannot be read as an ONNX tensor");
     return EBB_ERROR_INPUT;
 }
 

@@ -148,7 +148,8 @@ int main(int count, char **words) {
     ebb_error error = {0};
     ebb_status status = dispatch(words + (count > 0), &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EBB_OK) {
-        status = FAIL_ON_FILE(&error, ERROR_OUTPUT, "write to", "standard output");
+        status =
+            FAIL(&error, ERROR_OUTPUT, "cannot write to standard output: %s", errno_phrase().text);
     }
     if (status != EBB_OK) {
         print_message("error", "%s", error.message);

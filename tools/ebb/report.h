@@ -9,7 +9,6 @@
 #include <jansson.h>
 
 #include "tools/ebb/failure.h"
-#include "tools/ebb/text.h"
 
 /* Adds the members of the object `members`. */
 EBB_MUST_CHECK ebb_status report_add(json_t *report, json_t *members, ebb_error *error);

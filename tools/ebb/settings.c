@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/ebb/text.h"
-
 enum { CONFIG, VERBOSE };
 
 static const flag flags[] = {

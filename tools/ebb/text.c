@@ -10,8 +10,6 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "tools/ebb/failure.h"
-
 enum { LONGEST_LINE = 4096, LAST_CODE_POINT = 0x10FFFF };
 
 void text_use_utf8(void) {
@@ -87,6 +85,13 @@ phrase bytes_phrase(uint64_t bytes) {
     }
     phrase words = {0};
     phrase_add(&words, "%.*f %s", unit > 0, amount, units[unit]);
+    return words;
+}
+
+phrase errno_phrase(void) {
+    char buffer[128];
+    phrase words = {0};
+    phrase_add(&words, "%s", strerror_r(errno, buffer, sizeof buffer));
     return words;
 }
 

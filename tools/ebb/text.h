@@ -7,6 +7,8 @@
 
 #include "ebb/ebb.h"
 
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
 /* Call once, before any thread starts. */
 void text_use_utf8(void);
 
@@ -27,6 +29,7 @@ typedef struct phrase {
 void phrase_add(phrase *words, const char *format, ...) EBB_PRINTF(2, 3);
 /* "97.5 MiB" */
 phrase bytes_phrase(uint64_t bytes);
+phrase errno_phrase(void);
 
 /* Reads decimal digits at `*cursor` and moves past them. False if none, or too many for the type.
  */
