@@ -48,9 +48,9 @@ static bool takes_in_place(const onednn_plan *plan, const onednn_layer *layer) {
             return false;
         }
         /* In a line, two copied ends cost less than two more primitives. */
-        if (padding > 0 &&
-            (plan->recipe.cut == ONEDNN_WIDTH || padding > MOST_PAD || padding >= axis->kernel ||
-             padding > width->output || axis->dilation > 1 || width->kernel > MOST_TAPS)) {
+        if (padding > 0 && (plan->recipe.cut == ONEDNN_WIDTH || padding > MOST_PAD ||
+                            padding >= axis->kernel || padding > width->output ||
+                            width->input == 1 || axis->dilation > 1 || width->kernel > MOST_TAPS)) {
             return false;
         }
     }

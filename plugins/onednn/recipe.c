@@ -110,12 +110,19 @@ typedef struct demands {
     uint64_t scratchpad_limit;
 } demands;
 
-/* The batch-reduce convolutions choose a weight format to suit each geometry, so they take a
- * layer's only by chance, and cost several times as much to generate when they do. */
 static bool will_do(const_dnnl_primitive_desc_t candidate, const void *context) {
     const demands *wanted = context;
-    return onednn_scratchpad_bytes(candidate) <= wanted->scratchpad_limit &&
-           !((wanted->recipe->flags & ONEDNN_DIRECT) && is_named(candidate, "br"));
+    uint32_t flags = wanted->recipe->flags;
+    /* The batch-reduce convolutions choose a weight format to suit each geometry, so they take a
+     * layer's only by chance, and cost several times as much to generate when they do. */
+    if ((flags & ONEDNN_DIRECT) && is_named(candidate, "br")) {
+        return false;
+    }
+    /* This one adds the destination with an instruction that faults unless it is aligned. */
+    if ((flags & ONEDNN_ACCUMULATES) && is_named(candidate, "jit_dw:sse41")) {
+        return false;
+    }
+    return onednn_scratchpad_bytes(candidate) <= wanted->scratchpad_limit;
 }
 
 dnnl_status_t onednn_describe(dnnl_engine_t engine, const onednn_recipe *recipe,
