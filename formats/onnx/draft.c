@@ -30,6 +30,7 @@ static ebb_status emit_added(ebb_onnx_draft added, ebb_value **out_result) {
     added.output_count = 1;
     ebb_node *node = NULL;
     EBB_TRY(ebb_onnx_emit(&added, &node));
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failure's error->status is not EBB_OK
     *out_result = node->outputs[0];
     return EBB_OK;
 }
