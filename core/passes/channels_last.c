@@ -30,12 +30,11 @@ static bool saves_conversions(const ebb_node *node) {
 }
 
 static ebb_status follow_inputs(const ebb_placer *placer, ebb_node *node, ebb_error *error) {
-    (void)placer;
     if (!node->kernel || !node->schema->layout_inputs || node->layout != EBB_LAYOUT_PLAIN ||
         !saves_conversions(node)) {
         return EBB_OK;
     }
-    return ebb_place_channels_last(node, error);
+    return ebb_place_channels_last(placer, node, error);
 }
 
 ebb_status ebb_pass_channels_last(const ebb_placer *placer, ebb_graph *graph, ebb_error *error) {

@@ -8,6 +8,7 @@ typedef struct ebb_placer {
     struct ebb_plugin *const *backends; /* in order of preference */
     size_t backend_count;
     struct ebb_plugin *reference; /* the one among them that evaluates constants */
+    const struct ebb_context *context;
 } ebb_placer;
 
 /* Places every node that needs a kernel, in bodies too, or fails with a list of the ops that
@@ -22,7 +23,16 @@ EBB_MUST_CHECK ebb_status ebb_place_replacement(const ebb_placer *placer, ebb_no
                                                 ebb_error *error);
 
 /* Makes a placed node channels-last, if its schema allows that and its kernel accepts it. */
-EBB_MUST_CHECK ebb_status ebb_place_channels_last(ebb_node *node, ebb_error *error);
+EBB_MUST_CHECK ebb_status ebb_place_channels_last(const ebb_placer *placer, ebb_node *node,
+                                                  ebb_error *error);
+
+/* Gives a verified node to the reference backend, or leaves its `kernel` NULL. */
+EBB_MUST_CHECK ebb_status ebb_place_on_reference(const ebb_placer *placer, ebb_node *node,
+                                                 ebb_error *error);
+
+/* Places a Reorder on `device` if a backend has one there, and on the host if not. */
+EBB_MUST_CHECK ebb_status ebb_place_reorder(const ebb_placer *placer, ebb_node *node,
+                                            const struct ebb_device *device, ebb_error *error);
 
 /* Whether the node computes a few numbers from shapes and small constants alone, which the
  * planner does while planning. Known once the node is placed. */

@@ -25,6 +25,7 @@ extern "C" {
 #define EBB_PLUGIN_ABI 1
 #define EBB_MAX_SPATIAL_RANK 3
 #define EBB_MAX_KEY_BYTES 512
+#define EBB_MAX_OP_OPERANDS 32 /* inputs, or outputs, of an op that a plugin defines */
 
 typedef struct ebb_host ebb_host;
 

@@ -1,0 +1,288 @@
+#include "api/backends.h"
+
+#include <stdio.h>
+
+#include "api/entry.h"
+#include "api/plugin_files.h"
+#include "api/values.h"
+
+/* Ebb's own CPU backends, fastest first. Those that were built are the default. */
+#define DEFAULT_BACKENDS "onednn"
+
+static const char *listed_backends(const ebb_settings *settings) {
+    return ebb_settings_text(settings, "runtime", "backends");
+}
+
+static bool is_enabled(const ebb_settings *settings, const char *name) {
+    return ebb_settings_number(settings, name, "enabled", true);
+}
+
+static const ebb_absent_backend *find_absent(const ebb_runtime *runtime, const char *name) {
+    const ebb_absent_backend *absent = runtime->absent;
+    while (absent && strcmp(absent->name, name) != 0) {
+        absent = absent->next;
+    }
+    return absent;
+}
+
+static ebb_status note_absent(ebb_runtime *runtime, const char *name, const char *path,
+                              const char *reason, ebb_error *error) {
+    ebb_region *region = &runtime->region;
+    if (find_absent(runtime, name)) {
+        return EBB_OK;
+    }
+    ebb_absent_backend *absent = ebb_region_allocate(region, 1, sizeof *absent, error);
+    if (!absent || !(absent->name = ebb_region_string(region, name, error)) ||
+        !(absent->path = ebb_region_string(region, path, error)) ||
+        !(absent->reason = ebb_region_string(region, reason, error))) {
+        return EBB_ERROR_MEMORY;
+    }
+    absent->next = runtime->absent;
+    runtime->absent = absent;
+    return EBB_OK;
+}
+
+static void offer_file(void *nearest, const char *name, const char *path) {
+    (void)path;
+    ebb_nearest_offer(nearest, name);
+}
+
+/* Suggests the nearest name among `loaded` and the plugin folders, and whatever `nearest` has. */
+static void suggest_backend(const ebb_runtime *runtime, const ebb_plugin_list *loaded,
+                            ebb_nearest *nearest, ebb_error *error) {
+    for (size_t i = 0; loaded && i < loaded->count; i++) {
+        ebb_nearest_offer(nearest, loaded->at[i]->descriptor.name);
+    }
+    ebb_plugin_files_visit(runtime, offer_file, nearest);
+    ebb_nearest_suggest(nearest, error);
+}
+
+/* A backend may be disabled before it is opened. For a file, only its descriptor tells its name. */
+static ebb_status skip_disabled(ebb_runtime *runtime, const char *name, const char *path,
+                                int origin, ebb_error *error) {
+    return origin == EBB_ORIGIN_CALL
+               ? EBB_FAIL(error, EBB_ERROR_UNAVAILABLE, "backend '%s' is disabled by %s.enabled",
+                          name, name)
+               : note_absent(runtime, name, path, "disabled", error);
+}
+
+static ebb_status check_plugin(const ebb_runtime *runtime, const ebb_plugin *plugin,
+                               const char *expected_name, ebb_error *error) {
+    const char *name = plugin->descriptor.name;
+    if (ebb_is_library_section(name) || (expected_name && strcmp(name, expected_name) != 0)) {
+        return EBB_FAIL(
+            error, EBB_ERROR_UNAVAILABLE, "plugin '%s' calls itself '%s', which %s", plugin->path,
+            name, ebb_is_library_section(name) ? "is reserved" : "its file's name does not say");
+    }
+    return ebb_settings_check_for_plugin(&runtime->settings, &plugin->descriptor, error);
+}
+
+static ebb_status load_file(ebb_runtime *runtime, const char *path, const char *expected_name,
+                            int origin, ebb_error *error) {
+    ebb_plugin *plugin = NULL;
+    EBB_TRY(ebb_plugin_map(&runtime->engine.services, path, &plugin, error));
+    plugin->origin = origin;
+    ebb_status status = check_plugin(runtime, plugin, expected_name, error);
+    if (status == EBB_OK && is_enabled(&runtime->settings, plugin->descriptor.name)) {
+        return ebb_registry_add(&runtime->engine.registry, plugin, error);
+    }
+    if (status == EBB_OK) {
+        status = skip_disabled(runtime, plugin->descriptor.name, path, origin, error);
+    }
+    ebb_plugin_destroy(plugin);
+    return status;
+}
+
+static ebb_status load_named(ebb_runtime *runtime, const char *name, int origin, ebb_error *error) {
+    char path[PATH_MAX];
+    const bool found = ebb_plugin_files_find(runtime, name, path);
+    const bool is_own = ebb_list_position(DEFAULT_BACKENDS "," EBB_REFERENCE_BACKEND, name) >= 0;
+    if ((found || is_own) && !is_enabled(&runtime->settings, name)) {
+        return skip_disabled(runtime, name, found ? path : "", origin, error);
+    }
+    if (found) {
+        return load_file(runtime, path, name, origin, error);
+    }
+    if (is_own) {
+        return EBB_FAIL(error, EBB_ERROR_UNAVAILABLE,
+                        "backend '%s' was not built: it is not in '%s'", name,
+                        runtime->own_plugin_dir);
+    }
+    const bool from_call = origin == EBB_ORIGIN_CALL;
+    ebb_error_set(error, from_call ? EBB_ERROR_UNAVAILABLE : EBB_ERROR_SETTING,
+                  "unknown backend '%.160s'", name);
+    suggest_backend(runtime, from_call ? NULL : &runtime->engine.registry.plugins,
+                    &(ebb_nearest){.wanted = name}, error);
+    return error->status;
+}
+
+ebb_status ebb_runtime_load_backend(ebb_runtime *runtime, const char *name_or_path,
+                                    ebb_error *error) {
+    EBB_ENSURE_ERROR(error);
+    EBB_REQUIRE(runtime, error);
+    EBB_REQUIRE(name_or_path, error);
+    return strchr(name_or_path, '/')
+               ? load_file(runtime, name_or_path, NULL, EBB_ORIGIN_CALL, error)
+               : load_named(runtime, name_or_path, EBB_ORIGIN_CALL, error);
+}
+
+/* A default that is missing or broken is left out, since the user did not ask for it. */
+static ebb_status load_default(ebb_runtime *runtime, const char *name, ebb_error *error) {
+    const ebb_status status = load_named(runtime, name, EBB_ORIGIN_NAME, error);
+    if (status != EBB_ERROR_UNAVAILABLE) {
+        return status;
+    }
+    char path[PATH_MAX];
+    const bool built = ebb_plugin_files_find(runtime, name, path);
+    const ebb_error cause = *error;
+    ebb_log_write(&runtime->engine.services.log, built ? EBB_LOG_WARNING : EBB_LOG_INFO,
+                  "going on without '%s': %s", name, cause.message);
+    return note_absent(runtime, name, built ? path : "", cause.message, error);
+}
+
+/* Until creation ends no other thread sees the runtime, so its plugins are read without the lock.
+ */
+static bool was_tried(const ebb_runtime *runtime, const char *name) {
+    return ebb_plugin_list_find(&runtime->engine.registry.plugins, name) ||
+           find_absent(runtime, name);
+}
+
+static ebb_status check_section(const ebb_runtime *runtime, const ebb_setting *setting,
+                                ebb_error *error) {
+    const char *section = setting->section;
+    char path[PATH_MAX];
+    if (ebb_is_library_section(section) || was_tried(runtime, section)) {
+        return EBB_OK;
+    }
+    if (ebb_plugin_files_find(runtime, section, path) ||
+        ebb_list_position(DEFAULT_BACKENDS, section) >= 0) {
+        if (strcmp(setting->name, "enabled") == 0 && !is_enabled(&runtime->settings, section)) {
+            ebb_log_write(
+                &runtime->engine.services.log, EBB_LOG_WARNING,
+                "disabling '%s' changes nothing: it is not among the backends in use, and "
+                "would have held no node",
+                section);
+        }
+        return EBB_OK;
+    }
+    ebb_nearest nearest = {.wanted = section};
+    ebb_offer_library_sections(&nearest);
+    ebb_error_set(error, EBB_ERROR_SETTING,
+                  "unknown setting '%s.%s': no section or backend is named '%s'", section,
+                  setting->name, section);
+    suggest_backend(runtime, &runtime->engine.registry.plugins, &nearest, error);
+    return EBB_ERROR_SETTING;
+}
+
+ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
+    const ebb_settings *settings = &runtime->settings;
+    EBB_TRY(ebb_plugin_files_init(runtime, error));
+    for (ebb_list files = {.rest = ebb_settings_text(settings, "runtime", "plugins")};
+         ebb_list_next(&files);) {
+        char path[PATH_MAX + 2]; /* without a '/' the loader would search its own folders */
+        snprintf(path, sizeof path, "%s%s", strchr(files.item, '/') ? "" : "./", files.item);
+        EBB_TRY(load_file(runtime, path, NULL, EBB_ORIGIN_PLUGINS_SETTING, error));
+    }
+    const char *listed = listed_backends(settings);
+    for (ebb_list names = {.rest = listed ? listed : DEFAULT_BACKENDS}; ebb_list_next(&names);) {
+        if (!was_tried(runtime, names.item)) {
+            EBB_TRY(listed ? load_named(runtime, names.item, EBB_ORIGIN_NAME, error)
+                           : load_default(runtime, names.item, error));
+        }
+    }
+    if (!was_tried(runtime, EBB_REFERENCE_BACKEND)) {
+        EBB_TRY(load_named(runtime, EBB_REFERENCE_BACKEND, EBB_ORIGIN_NAME, error));
+    }
+    for (const ebb_setting *setting = settings->first; setting; setting = setting->next) {
+        EBB_TRY(check_section(runtime, setting, error));
+    }
+    return EBB_OK;
+}
+
+/* Lower is better. `sequence` counts the plugins loaded before it. */
+static int64_t rank_of(const ebb_plugin *plugin, int64_t sequence, const char *listed) {
+    const int64_t tier = INT32_MAX;
+    const int position = ebb_list_position(listed, plugin->descriptor.name);
+    if (position >= 0) {
+        return tier + position;
+    }
+    if (strcmp(plugin->descriptor.name, EBB_REFERENCE_BACKEND) == 0) {
+        return 3 * tier;
+    }
+    if (plugin->origin == EBB_ORIGIN_CALL) {
+        return -1 - sequence;
+    }
+    return plugin->origin == EBB_ORIGIN_PLUGINS_SETTING && !listed ? sequence : 2 * tier + sequence;
+}
+
+static void sort_backends(const ebb_runtime *runtime, const ebb_settings *overrides,
+                          const ebb_plugin_list *loaded, ebb_plugin_list *out_order) {
+    const char *own_list = listed_backends(overrides);
+    int64_t ranks[EBB_MAX_PLUGINS];
+    out_order->count = 0;
+    for (size_t i = 0; i < loaded->count; i++) {
+        const char *name = loaded->at[i]->descriptor.name;
+        if (!is_enabled(overrides, name) || (own_list && ebb_list_position(own_list, name) < 0 &&
+                                             strcmp(name, EBB_REFERENCE_BACKEND) != 0)) {
+            continue;
+        }
+        const int64_t rank = rank_of(loaded->at[i], (int64_t)i,
+                                     own_list ? own_list : listed_backends(&runtime->settings));
+        size_t at = out_order->count++;
+        for (; at > 0 && ranks[at - 1] > rank; at--) {
+            ranks[at] = ranks[at - 1];
+            out_order->at[at] = out_order->at[at - 1];
+        }
+        ranks[at] = rank;
+        out_order->at[at] = loaded->at[i];
+    }
+}
+
+ebb_status ebb_backends_order(const ebb_runtime *runtime, const ebb_settings *overrides,
+                              const ebb_plugin_list *loaded, ebb_plugin_list *out_order,
+                              ebb_error *error) {
+    for (ebb_list names = {.rest = listed_backends(overrides)}; ebb_list_next(&names);) {
+        if (!ebb_plugin_list_find(loaded, names.item)) {
+            return EBB_FAIL(error, EBB_ERROR_UNAVAILABLE, "backend '%.160s' is not loaded",
+                            names.item);
+        }
+    }
+    sort_backends(runtime, overrides, loaded, out_order);
+    return EBB_OK;
+}
+
+typedef struct listing {
+    const ebb_runtime *runtime;
+    const ebb_plugin_list *loaded;
+    ebb_backend_visitor visit;
+    void *user;
+} listing;
+
+static void list_file(void *context, const char *name, const char *path) {
+    const listing *self = context;
+    if (!ebb_plugin_list_find(self->loaded, name) && !find_absent(self->runtime, name)) {
+        const char *reason =
+            is_enabled(&self->runtime->settings, name) ? "not asked for" : "disabled";
+        self->visit(self->user, &(ebb_backend_info){name, path, "", reason, 0});
+    }
+}
+
+void ebb_runtime_visit_backends(ebb_runtime *runtime, ebb_backend_visitor visit, void *user) {
+    ebb_hold hold;
+    ebb_plugin_list order;
+    ebb_registry_hold(&runtime->engine.registry, &hold, "a listing of the backends");
+    sort_backends(runtime, NULL, &hold.plugins, &order);
+    for (size_t i = 0; i < order.count; i++) {
+        const ebb_plugin *plugin = order.at[i];
+        visit(user,
+              &(ebb_backend_info){plugin->descriptor.name, plugin->path,
+                                  plugin->descriptor.description, NULL, plugin->kernel_count});
+    }
+    for (const ebb_absent_backend *absent = runtime->absent; absent; absent = absent->next) {
+        if (!ebb_plugin_list_find(&order, absent->name)) {
+            visit(user, &(ebb_backend_info){absent->name, absent->path, "", absent->reason, 0});
+        }
+    }
+    ebb_plugin_files_visit(runtime, list_file, &(listing){runtime, &order, visit, user});
+    ebb_registry_let_go(&runtime->engine.registry, &hold);
+}

@@ -1,0 +1,160 @@
+/* Checks a caller's tensors against the model, and runs it. */
+#include "api/entry.h"
+#include "api/model.h"
+#include "core/schedule/executor.h"
+
+typedef struct named_request {
+    ebb_request request; /* first, so that a pointer to it is one to this */
+    const ebb_model *model;
+    const char *const *names;
+    ebb_tensor *const *inputs;
+    size_t input_count;
+} named_request;
+
+/* NULL if the caller gave none. Names usually come in the model's order, so the search starts
+ * there. */
+static const ebb_tensor *find_input(const ebb_request *request, uint32_t index) {
+    const named_request *self = (const named_request *)request;
+    if (!self->names) {
+        return index < self->input_count ? self->inputs[index] : NULL;
+    }
+    for (size_t step = 0; step < self->input_count; step++) {
+        const size_t at = (index + step) % self->input_count;
+        if (strcmp(self->names[at], self->model->inputs[index].name) == 0) {
+            return self->inputs[at];
+        }
+    }
+    return NULL;
+}
+
+static ebb_status check_name(const ebb_model *model, const char *name, size_t hint,
+                             ebb_error *error) {
+    const size_t count = ebb_model_input_count(model);
+    for (size_t step = 0; step < count; step++) {
+        if (strcmp(model->inputs[(hint + step) % count].name, name) == 0) {
+            return EBB_OK;
+        }
+    }
+    ebb_nearest nearest = {.wanted = name};
+    for (size_t i = 0; i < count; i++) {
+        ebb_nearest_offer(&nearest, model->inputs[i].name);
+    }
+    ebb_error_set(error, EBB_ERROR_INPUT, "the model has no input named '%.160s'", name);
+    ebb_nearest_suggest(&nearest, error);
+    return EBB_ERROR_INPUT;
+}
+
+static bool fits(const ebb_shape *shape, const ebb_shape *declared) {
+    for (int32_t axis = 0; axis < declared->rank; axis++) {
+        if (shape->rank != declared->rank ||
+            (declared->dims[axis] >= 0 && declared->dims[axis] != shape->dims[axis])) {
+            return false;
+        }
+    }
+    return declared->rank != 0 || shape->rank == 0;
+}
+
+static ebb_status check_tensor(const char *role, const char *name, const ebb_tensor *given,
+                               const ebb_tensor *declared, ebb_error *error) {
+    if (given->dtype != declared->dtype) {
+        return EBB_FAIL(error, EBB_ERROR_INPUT, "%s '%.160s' is %s, but the model needs %s", role,
+                        name, ebb_dtype_name(given->dtype), ebb_dtype_name(declared->dtype));
+    }
+    if (!fits(&given->shape, &declared->shape)) {
+        return EBB_FAIL(error, EBB_ERROR_INPUT, "%s '%.160s' has shape %s, but the model needs %s",
+                        role, name, ebb_shape_text(&given->shape).text,
+                        ebb_shape_text(&declared->shape).text);
+    }
+    return EBB_OK;
+}
+
+static ebb_status check_inputs(const named_request *self, ebb_error *error) {
+    const ebb_graph *graph = self->model->network.module.main;
+    for (size_t i = 0; i < self->input_count; i++) {
+        if (!self->inputs || !self->inputs[i] || (self->names && !self->names[i])) {
+            return EBB_FAIL(error, EBB_ERROR_ARGUMENT, "input %zu, or its name, is NULL", i);
+        }
+        EBB_TRY(self->names ? check_name(self->model, self->names[i], i, error) : EBB_OK);
+    }
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        const ebb_tensor *given = find_input(&self->request, i);
+        const char *name = self->model->inputs[i].name;
+        if (!given) {
+            return EBB_FAIL(error, EBB_ERROR_INPUT, "input '%.160s' is missing", name);
+        }
+        EBB_TRY(check_tensor("input", name, given, &graph->inputs[i]->tensor, error));
+    }
+    if (self->input_count > graph->input_count) {
+        return EBB_FAIL(error, EBB_ERROR_INPUT, "%zu inputs were given%s, but the model has %u",
+                        self->input_count, self->names ? ", one of them twice" : "",
+                        graph->input_count);
+    }
+    return EBB_OK;
+}
+
+static bool overlaps_any(const ebb_tensor *tensor, ebb_tensor *const *others, size_t count) {
+    const uintptr_t begin = (uintptr_t)tensor->data;
+    const uintptr_t end = begin + ebb_tensor_size(tensor);
+    for (size_t i = 0; i < count && begin < end; i++) {
+        const size_t bytes = others[i] ? ebb_tensor_size(others[i]) : 0;
+        if (bytes && (uintptr_t)others[i]->data < end &&
+            begin < (uintptr_t)others[i]->data + bytes) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static ebb_status check_outputs(const named_request *self, size_t count, ebb_error *error) {
+    const ebb_node *result = self->model->network.module.main->result;
+    ebb_tensor *const *outputs = self->request.outputs;
+    if (count != result->input_count) {
+        return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
+                        "there is room for %zu outputs, but the model has %u", count,
+                        result->input_count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *name = self->model->outputs[i].name;
+        if (!outputs[i]) {
+            continue;
+        }
+        EBB_TRY(check_tensor("the tensor for output", name, outputs[i], &result->inputs[i]->tensor,
+                             error));
+        if (overlaps_any(outputs[i], self->inputs, self->input_count) ||
+            overlaps_any(outputs[i], outputs, i)) {
+            return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
+                            "the tensor for output '%.160s' overlaps another of the call", name);
+        }
+    }
+    return EBB_OK;
+}
+
+ebb_status ebb_model_run(ebb_model *model, const char *const *input_names,
+                         ebb_tensor *const *inputs, size_t input_count, ebb_tensor **outputs,
+                         size_t output_count, const ebb_run_options *options, ebb_error *error) {
+    EBB_ENSURE_ERROR(error);
+    EBB_REQUIRE(model, error);
+    EBB_REQUIRE(outputs, error);
+    ebb_run_options given = {0};
+    if (options) {
+        memcpy(&given, options,
+               options->struct_size < sizeof given ? options->struct_size : sizeof given);
+    }
+    ebb_network *network = &model->network;
+    const named_request self = {
+        .request = {.context = &network->context,
+                    .program = &network->program,
+                    .plans = &network->plans,
+                    .input = find_input,
+                    .outputs = outputs,
+                    .on_step = given.on_step,
+                    .user = given.user},
+        .model = model,
+        .names = input_names,
+        .inputs = inputs,
+        .input_count = input_count,
+    };
+    EBB_TRY(check_inputs(&self, error));
+    EBB_TRY(check_outputs(&self, output_count, error));
+    return ebb_execute(&self.request, error);
+}

@@ -1,0 +1,63 @@
+#include "core/memory/arena.h"
+
+#include "core/base/checked.h"
+
+/* Address space is reserved with room to grow, so that growing keeps the pages already touched. */
+#define LEAST_RESERVED_BYTES ((uint64_t)64 << 20)
+
+/* Backs the arena up to `bytes`, for which the ledger has been charged. */
+static ebb_status back(ebb_arena *arena, uint64_t bytes, ebb_error *error) {
+    const ebb_device_definition *device = &arena->device->definition;
+    void *address = NULL;
+    if (!device->reserve) {
+        EBB_TRY(EBB_CALL_PLUGIN(error, device->allocate(device->data, bytes, &address, error)));
+        arena->base = address;
+        arena->reserved = bytes;
+        return EBB_OK;
+    }
+    if (!arena->base) {
+        const uint64_t room = ebb_round_up(2 * bytes + LEAST_RESERVED_BYTES, device->granularity);
+        EBB_TRY(EBB_CALL_PLUGIN(error, device->reserve(device->data, room, &address, error)));
+        arena->base = address;
+        arena->reserved = room;
+    }
+    return EBB_CALL_PLUGIN(error, device->commit(device->data, arena->base + arena->committed,
+                                                 bytes - arena->committed, error));
+}
+
+ebb_status ebb_arena_commit(ebb_arena *arena, uint64_t bytes, ebb_error *error) {
+    if (bytes <= arena->committed) {
+        return EBB_OK;
+    }
+    const ebb_device_definition *device = &arena->device->definition;
+    bytes = ebb_round_up(bytes, device->reserve ? device->granularity : device->alignment);
+    if (bytes > arena->reserved) {
+        ebb_arena_release(arena);
+    }
+    const uint64_t more = bytes - arena->committed;
+    EBB_TRY(ebb_ledger_charge(&arena->tag, more, error));
+    const ebb_status status = back(arena, bytes, error);
+    if (status != EBB_OK) {
+        ebb_ledger_refund(&arena->tag, more);
+        return status;
+    }
+    arena->committed = bytes;
+    return EBB_OK;
+}
+
+void ebb_arena_release(ebb_arena *arena) {
+    const ebb_device_definition *device = &arena->device->definition;
+    if (!arena->base) {
+        return;
+    }
+    if (!device->reserve) {
+        device->release(device->data, arena->base, arena->reserved);
+    } else {
+        if (arena->committed) {
+            device->decommit(device->data, arena->base, arena->committed);
+        }
+        device->unreserve(device->data, arena->base, arena->reserved);
+    }
+    ebb_ledger_refund(&arena->tag, arena->committed);
+    *arena = (ebb_arena){.device = arena->device, .tag = arena->tag};
+}

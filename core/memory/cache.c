@@ -1,0 +1,89 @@
+#include "core/memory/cache.h"
+
+#include <string.h>
+
+#include "core/base/text.h"
+
+static ebb_cache_entry **bucket_of(ebb_cache *cache, uint64_t hash) {
+    return &cache->buckets[hash % EBB_COUNT_OF(cache->buckets)];
+}
+
+static void leave_idle_list(ebb_cache *cache, ebb_cache_entry *entry) {
+    *(entry->older ? &entry->older->newer : &cache->oldest) = entry->newer;
+    *(entry->newer ? &entry->newer->older : &cache->newest) = entry->older;
+}
+
+static void evict(ebb_cache *cache, ebb_cache_entry *entry) {
+    leave_idle_list(cache, entry);
+    ebb_cache_entry **link = bucket_of(cache, entry->hash);
+    while (*link != entry) {
+        link = &(*link)->next_in_bucket;
+    }
+    *link = entry->next_in_bucket;
+    cache->bytes -= entry->bytes;
+    entry->destroy(entry);
+}
+
+void ebb_cache_init(ebb_cache *cache, uint64_t budget) {
+    *cache = (ebb_cache){.budget = budget};
+    pthread_mutex_init(&cache->lock, NULL);
+}
+
+void ebb_cache_destroy(ebb_cache *cache) {
+    ebb_cache_drop(cache, NULL);
+    pthread_mutex_destroy(&cache->lock);
+}
+
+ebb_cache_entry *ebb_cache_find(ebb_cache *cache, const void *key, size_t key_bytes) {
+    const uint64_t hash = ebb_hash_bytes(key, key_bytes);
+    pthread_mutex_lock(&cache->lock);
+    ebb_cache_entry *entry = *bucket_of(cache, hash);
+    while (entry && (entry->hash != hash || entry->key_bytes != key_bytes ||
+                     memcmp(entry->key, key, key_bytes) != 0)) {
+        entry = entry->next_in_bucket;
+    }
+    if (entry && entry->users++ == 0) {
+        leave_idle_list(cache, entry);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return entry;
+}
+
+/* Two threads may each add the same key. The older entry is then never found, and ages out. */
+void ebb_cache_add(ebb_cache *cache, ebb_cache_entry *entry) {
+    entry->hash = ebb_hash_bytes(entry->key, entry->key_bytes);
+    entry->users = 1;
+    pthread_mutex_lock(&cache->lock);
+    ebb_cache_entry **bucket = bucket_of(cache, entry->hash);
+    entry->next_in_bucket = *bucket;
+    *bucket = entry;
+    cache->bytes += entry->bytes;
+    pthread_mutex_unlock(&cache->lock);
+}
+
+/* Evicting here and not when adding lets a model whose entries exceed the budget still find some
+ * of them on its next run. */
+void ebb_cache_release(ebb_cache *cache, ebb_cache_entry *entry) {
+    pthread_mutex_lock(&cache->lock);
+    if (--entry->users == 0) {
+        entry->older = cache->newest;
+        entry->newer = NULL;
+        *(cache->newest ? &cache->newest->newer : &cache->oldest) = entry;
+        cache->newest = entry;
+    }
+    while (cache->bytes > cache->budget && cache->oldest) {
+        evict(cache, cache->oldest);
+    }
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void ebb_cache_drop(ebb_cache *cache, const void *owner) {
+    pthread_mutex_lock(&cache->lock);
+    for (ebb_cache_entry *entry = cache->oldest, *newer; entry; entry = newer) {
+        newer = entry->newer;
+        if (!owner || entry->owner == owner) {
+            evict(cache, entry);
+        }
+    }
+    pthread_mutex_unlock(&cache->lock);
+}

@@ -1,0 +1,53 @@
+/* A kind of memory with its account, and counted buffers in it. */
+#ifndef EBB_CORE_MEMORY_DEVICE_H
+#define EBB_CORE_MEMORY_DEVICE_H
+
+#include "core/memory/gate.h"
+
+typedef struct ebb_device {
+    ebb_device_definition definition;
+    ebb_account account;
+    ebb_account *plugin; /* of the plugin that supplies it; NULL for the host */
+    struct ebb_device *next;
+} ebb_device;
+
+/* `tag`, moved to the device. Wherever a device is passed, NULL stands for the host. */
+static inline ebb_tag ebb_tag_on(ebb_tag tag, ebb_device *device) {
+    if (device) {
+        tag.device = &device->account;
+        tag.plugin = device->plugin;
+    }
+    return tag;
+}
+
+/* Goes around a call into a plugin, which may fail without filling in `error`:
+ * EBB_TRY(EBB_CALL_PLUGIN(error, function(arguments, error))). */
+#define EBB_CALL_PLUGIN(error, call) ebb_plugin_status(((error)->status = EBB_OK, (call)), (error))
+EBB_MUST_CHECK ebb_status ebb_plugin_status(ebb_status status, ebb_error *error);
+
+typedef struct ebb_buffer {
+    _Atomic uint32_t references;
+    void *data;
+    size_t bytes;
+    ebb_device *device;
+    ebb_tag tag;
+    struct ebb_buffer *next; /* for its owner's list */
+} ebb_buffer;
+
+/* Uninitialised, with one reference. `tag` is a host tag. NULL means `error->status`. */
+ebb_buffer *ebb_buffer_create(ebb_tag tag, ebb_device *device, size_t bytes, ebb_error *error);
+/* Both take NULL. */
+ebb_buffer *ebb_buffer_retain(ebb_buffer *buffer);
+void ebb_buffer_release(ebb_buffer *buffer);
+/* Releases every buffer of a list, and returns their bytes. */
+uint64_t ebb_buffer_release_list(ebb_buffer *first);
+
+/* Copies between host and device, one way or the other, and waits for it. */
+EBB_MUST_CHECK ebb_status ebb_device_copy(const ebb_device *device, void *stream, int32_t direction,
+                                          void *destination, const void *source, size_t bytes,
+                                          ebb_error *error);
+/* Waits for a stream after work that gave `status`, and returns the first failure of the two. */
+EBB_MUST_CHECK ebb_status ebb_device_wait(const ebb_device *device, void *stream, ebb_status status,
+                                          ebb_error *error);
+
+#endif

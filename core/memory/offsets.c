@@ -1,0 +1,113 @@
+/* Largest block first, each into the tightest gap among the placed blocks that it lives beside. */
+#include "core/memory/offsets.h"
+
+#include <stdlib.h>
+
+#include "core/base/checked.h"
+#include "core/base/text.h"
+
+/* A block with more neighbours than this goes on top, which bounds the time for any graph. */
+enum { MOST_NEIGHBOURS = 1024 };
+
+typedef struct placement {
+    ebb_block *const *blocks;
+    size_t leaves; /* a power of two */
+    /* A binary tree over the blocks: one past the latest step of any placed block below. */
+    uint32_t *ends;
+    const ebb_block **neighbours;
+    size_t neighbour_count;
+} placement;
+
+typedef struct ranked_block {
+    uint64_t bytes;
+    size_t index;
+} ranked_block;
+
+static int larger_first(const void *left, const void *right) {
+    const ranked_block *a = left;
+    const ranked_block *b = right;
+    if (a->bytes != b->bytes) {
+        return a->bytes > b->bytes ? -1 : 1;
+    }
+    return a->index < b->index ? -1 : 1;
+}
+
+static int lower_first(const void *left, const void *right) {
+    const uint64_t a = (*(const ebb_block *const *)left)->offset;
+    const uint64_t b = (*(const ebb_block *const *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+/* The tree node `at` covers the `width` blocks from `first`. */
+static void find_neighbours(placement *state, const ebb_block *block, size_t at, size_t first,
+                            size_t width) {
+    if (state->ends[at] <= block->first_step || state->neighbour_count == MOST_NEIGHBOURS ||
+        state->blocks[first]->first_step > block->last_step) {
+        return;
+    }
+    if (width == 1) {
+        state->neighbours[state->neighbour_count++] = state->blocks[first];
+        return;
+    }
+    find_neighbours(state, block, 2 * at, first, width / 2);
+    find_neighbours(state, block, 2 * at + 1, first + width / 2, width / 2);
+}
+
+static uint64_t tightest_gap(placement *state, uint64_t bytes) {
+    qsort(state->neighbours, state->neighbour_count, sizeof *state->neighbours, lower_first);
+    uint64_t top = 0;
+    uint64_t best_offset = 0;
+    uint64_t best_gap = UINT64_MAX;
+    for (size_t i = 0; i < state->neighbour_count; i++) {
+        const ebb_block *neighbour = state->neighbours[i];
+        if (neighbour->offset >= top + bytes && neighbour->offset - top < best_gap) {
+            best_gap = neighbour->offset - top;
+            best_offset = top;
+        }
+        const uint64_t end = neighbour->offset + neighbour->bytes;
+        top = end > top ? end : top;
+    }
+    return best_gap == UINT64_MAX ? top : best_offset;
+}
+
+static uint64_t place(placement *state, size_t index, uint64_t arena_bytes) {
+    ebb_block *block = state->blocks[index];
+    state->neighbour_count = 0;
+    find_neighbours(state, block, 1, 0, state->leaves);
+    block->offset =
+        state->neighbour_count == MOST_NEIGHBOURS ? arena_bytes : tightest_gap(state, block->bytes);
+    for (size_t at = state->leaves + index; at && state->ends[at] <= block->last_step; at /= 2) {
+        state->ends[at] = block->last_step + 1;
+    }
+    const uint64_t end = block->offset + block->bytes;
+    return end > arena_bytes ? end : arena_bytes;
+}
+
+ebb_status ebb_assign_offsets(ebb_tag tag, ebb_block *const *blocks, size_t count,
+                              uint64_t *out_bytes, ebb_error *error) {
+    placement state = {.blocks = blocks, .leaves = 1};
+    while (state.leaves < count) {
+        state.leaves *= 2;
+    }
+    const size_t per_leaf = sizeof(ranked_block) + sizeof(ebb_block *) + 2 * sizeof(uint32_t);
+    ranked_block *order = ebb_allocate_zeroed(tag, state.leaves, per_leaf, error);
+    if (!order) {
+        return EBB_ERROR_MEMORY;
+    }
+    state.neighbours = (const ebb_block **)(order + state.leaves);
+    state.ends = (uint32_t *)(state.neighbours + state.leaves);
+    for (size_t i = 0; i < count; i++) {
+        order[i] = (ranked_block){blocks[i]->bytes, i};
+    }
+    qsort(order, count, sizeof *order, larger_first);
+    *out_bytes = 0;
+    for (size_t i = 0; i < count && *out_bytes <= EBB_MAX_BYTES; i++) {
+        *out_bytes = place(&state, order[i].index, *out_bytes);
+    }
+    ebb_free(order);
+    if (*out_bytes > EBB_MAX_BYTES) {
+        return EBB_FAIL(error, EBB_ERROR_MEMORY, "out of memory: the run needs more than %s",
+                        ebb_bytes_text(EBB_MAX_BYTES).text);
+    }
+    return EBB_OK;
+}

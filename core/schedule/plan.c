@@ -1,0 +1,200 @@
+#include "core/graph/verify.h"
+#include "core/registry/plugin_ops.h"
+#include "core/schedule/call.h"
+#include "core/schedule/planner.h"
+
+static void start_drafts(ebb_planner *self, const ebb_tensor *slots) {
+    for (uint32_t i = 0; i < self->stage->value_count; i++) {
+        const ebb_stage_value *entry = &self->stage->values[i];
+        ebb_draft *draft = &self->drafts[i];
+        draft->owner = draft;
+        draft->placed = entry->source != EBB_VALUE_LOCAL;
+        if (entry->source == EBB_VALUE_CONSTANT) {
+            draft->tensor = entry->value->tensor;
+            draft->tensor.data = entry->constant;
+            draft->address = (ebb_address){EBB_AT_POINTER, .pointer = entry->constant};
+        } else if (entry->source == EBB_VALUE_IMPORTED) {
+            draft->tensor = slots[entry->value->slot];
+            draft->tensor.data = entry->keyed ? draft->tensor.data : NULL;
+            draft->tensor.buffer = NULL;
+            draft->address = (ebb_address){EBB_IN_SLOT, .index = entry->value->slot};
+        }
+    }
+}
+
+static ebb_draft *draft_of(const ebb_planner *self, const ebb_task_node *task, uint32_t operand) {
+    return task->operands[operand] == EBB_ABSENT ? NULL : &self->drafts[task->operands[operand]];
+}
+
+static ebb_status keep_computed(ebb_planner *self, ebb_draft *draft, const ebb_tensor *result,
+                                ebb_error *error) {
+    void *data = ebb_region_copy(&self->plan->region, result->data, ebb_tensor_size(result), error);
+    draft->tensor = (ebb_tensor){result->dtype, result->layout, result->shape, data, NULL};
+    draft->address = (ebb_address){EBB_AT_POINTER, .pointer = data};
+    draft->computed = draft->placed = true;
+    return data ? EBB_OK : EBB_ERROR_MEMORY;
+}
+
+/* `tensors` is room for the node's operands. */
+static ebb_status compute(ebb_planner *self, const ebb_task_node *task, ebb_tensor *tensors,
+                          ebb_error *error) {
+    const ebb_node *node = task->node;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i]) {
+            tensors[i] = draft_of(self, task, i)->tensor;
+        }
+    }
+    const ebb_call call = {
+        .context = self->context, .node = node, .inputs = tensors, .purpose = EBB_PURPOSE_METADATA};
+    EBB_TRY(ebb_call_run(&call, tensors + node->input_count, error));
+    ebb_status status = EBB_OK;
+    for (uint32_t i = node->input_count; i < ebb_operand_count(node); i++) {
+        if (status == EBB_OK && draft_of(self, task, i)) {
+            status = keep_computed(self, draft_of(self, task, i), &tensors[i], error);
+        }
+        ebb_buffer_release(tensors[i].buffer);
+    }
+    return status;
+}
+
+/* With one channel, or one position, both layouts put the elements in the same order. */
+static bool is_view(const ebb_node *node, const ebb_shape *shape) {
+    if (!ebb_node_is(node, EBB_DOMAIN, "Reorder")) {
+        return ebb_node_has(node, EBB_SCHEMA_VIEW);
+    }
+    return shape->rank < 3 || shape->dims[1] == 1 ||
+           ebb_shape_elements(shape) == shape->dims[0] * shape->dims[1];
+}
+
+static ebb_status measure(ebb_planner *self, const ebb_task_node *task, ebb_planned_step *step,
+                          void *memory, ebb_error *error) {
+    ebb_frame frame;
+    ebb_frame_init(&frame, memory, self->context, task->node);
+    frame.step.window = step->window;
+    for (uint32_t i = 0; i < ebb_operand_count(task->node); i++) {
+        if (draft_of(self, task, i)) {
+            ebb_frame_set(&frame, i, ebb_operand_of(&draft_of(self, task, i)->tensor));
+        }
+    }
+    return ebb_step_measure(&frame, self->context, &self->plan->region, &step->demand, error);
+}
+
+static ebb_status add_step(ebb_planner *self, const ebb_task_node *task, const ebb_window *window,
+                           void *memory, ebb_error *error) {
+    const ebb_node *node = task->node;
+    ebb_region *region = &self->plan->region;
+    ebb_planned_step *step = &self->plan->steps[self->plan->step_count++];
+    step->node = node;
+    step->operands = ebb_region_allocate(region, ebb_operand_count(node), sizeof(void *), error);
+    if (!step->operands || (window->rank && !(step->window = ebb_region_copy(
+                                                  region, window, sizeof *window, error)))) {
+        return EBB_ERROR_MEMORY;
+    }
+    for (uint32_t i = 0; i < ebb_operand_count(node); i++) {
+        step->operands[i] = draft_of(self, task, i) ? &self->tensors[task->operands[i]] : NULL;
+    }
+    const ebb_device *device = node->outputs[0]->device;
+    if (ebb_node_has(node, EBB_SCHEMA_TRANSFER)) {
+        step->device =
+            ebb_program_device_index(self->program, device ? device : node->inputs[0]->device);
+        return EBB_OK;
+    }
+    if (!node->kernel) {
+        return EBB_FAIL(error, EBB_ERROR_MODEL, "node '%.160s' cannot run at any shape",
+                        node->name);
+    }
+    step->device = ebb_program_device_index(self->program, device);
+    return measure(self, task, step, memory, error);
+}
+
+/* `memory` is room for the node's operands, as tensors, pointers or a frame. */
+static ebb_status plan_node(ebb_planner *self, const ebb_task_node *task, void *memory,
+                            ebb_error *error) {
+    const ebb_node *node = task->node;
+    if (node->shape_arithmetic) {
+        return compute(self, task, memory, error);
+    }
+    ebb_tensor **tensors = memory;
+    for (uint32_t i = 0; i < ebb_operand_count(node); i++) {
+        tensors[i] = draft_of(self, task, i) ? &draft_of(self, task, i)->tensor : NULL;
+    }
+    ebb_tensor *const *outputs = tensors + node->input_count;
+    ebb_window window;
+    EBB_TRY(ebb_node_infer(node, (const ebb_tensor *const *)tensors, outputs, &window, error));
+    if (is_view(node, &outputs[0]->shape)) {
+        draft_of(self, task, node->input_count)->owner = draft_of(self, task, 0)->owner;
+        return EBB_OK;
+    }
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        if (outputs[i] && ebb_shape_elements(&outputs[i]->shape) > 0) {
+            return add_step(self, task, &window, memory, error);
+        }
+    }
+    return EBB_OK;
+}
+
+static ebb_status describe_tensors(ebb_planner *self, ebb_error *error) {
+    for (uint32_t i = 0; i < self->stage->value_count; i++) {
+        const ebb_tensor *tensor = &self->drafts[i].tensor;
+        const size_t rank = (size_t)tensor->shape.rank;
+        int64_t *dims = ebb_region_allocate(&self->plan->region, rank, sizeof *dims, error);
+        if (!dims) {
+            return EBB_ERROR_MEMORY;
+        }
+        self->tensors[i] = (ebb_planned_tensor){
+            .dtype = tensor->dtype,
+            .layout = tensor->layout,
+            .rank = tensor->shape.rank,
+            .dims = memcpy(dims, tensor->shape.dims, rank * sizeof *dims),
+            .bytes = ebb_tensor_size(tensor),
+        };
+    }
+    return EBB_OK;
+}
+
+static ebb_status plan_stage(ebb_planner *self, const ebb_tensor *slots, ebb_error *error) {
+    _Static_assert(sizeof(ebb_tensor) >= sizeof(ebb_operand) + sizeof(void *), "room for a frame");
+    const ebb_stage *stage = self->stage;
+    ebb_plan *plan = self->plan;
+    void *memory = ebb_region_allocate(&self->scratch, self->program->most_operands,
+                                       sizeof(ebb_tensor), error);
+    if (!memory ||
+        !(self->drafts =
+              ebb_region_allocate(&self->scratch, stage->value_count, sizeof(ebb_draft), error)) ||
+        !(self->tensors = ebb_region_allocate(&plan->region, stage->value_count,
+                                              sizeof *self->tensors, error)) ||
+        !(plan->steps =
+              ebb_region_allocate(&plan->region, stage->node_count, sizeof *plan->steps, error))) {
+        return EBB_ERROR_MEMORY;
+    }
+    start_drafts(self, slots);
+    for (uint32_t i = 0; i < stage->node_count; i++) {
+        EBB_TRY(plan_node(self, &stage->nodes[i], memory, error));
+    }
+    EBB_TRY(describe_tensors(self, error));
+    return ebb_planner_assign_storage(self, error);
+}
+
+ebb_status ebb_plan_create(const ebb_context *context, const ebb_program *program,
+                           const ebb_stage *stage, const ebb_tensor *slots, ebb_plan **out_plan,
+                           ebb_error *error) {
+    ebb_region region = {.tag = ebb_tag_for(context->tag, EBB_PURPOSE_CACHE)};
+    ebb_plan *plan = *out_plan = ebb_region_allocate(&region, 1, sizeof *plan, error);
+    if (!plan) {
+        return EBB_ERROR_MEMORY;
+    }
+    plan->region = region;
+    ebb_planner self = {context, program, stage, plan, {.tag = context->tag}, NULL, NULL};
+    const ebb_status status = plan_stage(&self, slots, error);
+    ebb_region_free(&self.scratch);
+    if (status != EBB_OK) {
+        ebb_plan_destroy(plan);
+        *out_plan = NULL;
+    }
+    return status;
+}
+
+void ebb_plan_destroy(ebb_plan *plan) {
+    ebb_region region = plan->region;
+    ebb_region_free(&region);
+}

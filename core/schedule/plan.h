@@ -1,0 +1,73 @@
+/* A plan: one stage at one set of shapes, as a list of steps whose operands and workspaces all have
+ * an address. It is immutable, so runs share it. */
+#ifndef EBB_CORE_SCHEDULE_PLAN_H
+#define EBB_CORE_SCHEDULE_PLAN_H
+
+#include "core/schedule/program.h"
+
+typedef struct ebb_address {
+    enum {
+        EBB_AT_POINTER, /* a weight, or a value that the planner computed */
+        EBB_IN_ARENA,
+        EBB_IN_SLOT
+    } kind;
+    uint32_t index; /* of the device, or of the slot */
+    union {
+        void *pointer;
+        uint64_t offset;
+    };
+} ebb_address;
+
+typedef struct ebb_planned_tensor {
+    ebb_dtype dtype;
+    ebb_layout layout;
+    int32_t rank;
+    const int64_t *dims;
+    uint64_t bytes;
+    ebb_address address;
+} ebb_planned_tensor;
+
+typedef struct ebb_planned_step {
+    const ebb_node *node;
+    const ebb_planned_tensor **operands; /* inputs first; NULL for those that are absent */
+    const ebb_window *window;
+    uint32_t device; /* an index into the program's; for a transfer, the side that is no host */
+    ebb_demand demand;
+    uint64_t workspace_offset;
+} ebb_planned_step;
+
+/* A value that outlives the stage. Its slot is filled before the first step. */
+typedef struct ebb_export {
+    const ebb_value *value;
+    const ebb_planned_tensor *tensor;
+    enum {
+        EBB_EXPORT_NEW,   /* a new buffer, which steps write to */
+        EBB_EXPORT_SHARE, /* a view of a weight, or of a slot that is filled by then */
+        EBB_EXPORT_COPY   /* of what the planner computed, since the plan may be dropped */
+    } action;
+} ebb_export;
+
+typedef struct ebb_plan {
+    ebb_cache_entry entry;
+    ebb_region region; /* which the plan itself is in */
+    ebb_planned_step *steps;
+    uint32_t step_count;
+    ebb_export *exports;
+    uint32_t export_count;
+    uint64_t arena_bytes[EBB_MAX_DEVICES];
+} ebb_plan;
+
+/* Plans a stage for the tensors that it imports from `slots`. */
+EBB_MUST_CHECK ebb_status ebb_plan_create(const ebb_context *context, const ebb_program *program,
+                                          const ebb_stage *stage, const ebb_tensor *slots,
+                                          ebb_plan **out_plan, ebb_error *error);
+void ebb_plan_destroy(ebb_plan *plan);
+
+/* The same, from a cache if it can. `key` is room for the program's `most_key_bytes`. Release the
+ * plan's entry to the cache afterwards. */
+EBB_MUST_CHECK ebb_status ebb_plan_acquire(ebb_cache *cache, const ebb_context *context,
+                                           const ebb_program *program, const ebb_stage *stage,
+                                           const ebb_tensor *slots, char *key, ebb_plan **out_plan,
+                                           ebb_error *error);
+
+#endif

@@ -1,0 +1,155 @@
+/* Decides which of a plan's tensors share storage, and where each lies. */
+#include "core/base/checked.h"
+#include "core/schedule/call.h"
+#include "core/schedule/planner.h"
+
+static ebb_draft *operand_draft(const ebb_planner *self, const ebb_planned_step *step,
+                                uint32_t operand) {
+    return step->operands[operand] ? &self->drafts[step->operands[operand] - self->tensors] : NULL;
+}
+
+/* A view of a result that was computed in place is two links from its storage. */
+static ebb_draft *owner_of(const ebb_draft *draft) {
+    return draft->owner->owner;
+}
+
+static bool leaves_stage(const ebb_stage_value *entry) {
+    return entry->source == EBB_VALUE_LOCAL && entry->value->slot;
+}
+
+static void find_lifetimes(ebb_planner *self) {
+    for (uint32_t at = 0; at < self->plan->step_count; at++) {
+        const ebb_planned_step *step = &self->plan->steps[at];
+        for (uint32_t i = 0; i < ebb_operand_count(step->node); i++) {
+            ebb_draft *draft = operand_draft(self, step, i);
+            if (draft) {
+                draft->block.first_step =
+                    i < step->node->input_count ? draft->block.first_step : at;
+                draft->owner->block.last_step = at;
+            }
+        }
+    }
+    for (uint32_t i = 0; i < self->stage->value_count; i++) {
+        self->drafts[i].owner->exported |= leaves_stage(&self->stage->values[i]);
+    }
+}
+
+/* The storage must die at this step, and the kernel must allow every input that lies in it. */
+static bool can_donate(const ebb_planner *self, uint32_t at, const ebb_draft *storage) {
+    const ebb_planned_step *step = &self->plan->steps[at];
+    const ebb_draft *output = operand_draft(self, step, step->node->input_count);
+    if (storage->placed || storage->exported || storage->block.last_step != at) {
+        return false;
+    }
+    for (uint32_t i = 0; i < step->node->input_count; i++) {
+        const ebb_draft *input = operand_draft(self, step, i);
+        if (input && owner_of(input) == storage &&
+            !ebb_may_overwrite(step->node, i, &input->tensor, &output->tensor)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void compute_in_place(ebb_planner *self) {
+    for (uint32_t at = 0; at < self->plan->step_count; at++) {
+        const ebb_planned_step *step = &self->plan->steps[at];
+        ebb_draft *output = operand_draft(self, step, step->node->input_count);
+        for (uint32_t i = 0; i < step->node->input_count && i < 32; i++) {
+            const ebb_draft *input = operand_draft(self, step, i);
+            if (input && step->node->inputs[i]->device == step->node->outputs[0]->device &&
+                can_donate(self, at, owner_of(input))) {
+                output->owner = owner_of(input);
+                output->owner->block.last_step = output->block.last_step;
+                output->owner->exported = output->exported;
+                break;
+            }
+        }
+    }
+}
+
+static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
+    ebb_plan *plan = self->plan;
+    size_t count = 0;
+    for (uint32_t i = 0; i < self->stage->value_count; i++) {
+        count += leaves_stage(&self->stage->values[i]);
+    }
+    if (!(plan->exports =
+              ebb_region_allocate(&plan->region, count, sizeof *plan->exports, error))) {
+        return EBB_ERROR_MEMORY;
+    }
+    for (uint32_t i = 0; i < self->stage->value_count; i++) {
+        const ebb_stage_value *entry = &self->stage->values[i];
+        ebb_draft *storage = owner_of(&self->drafts[i]);
+        if (!leaves_stage(entry)) {
+            continue;
+        }
+        ebb_export *export = &plan->exports[plan->export_count++];
+        *export = (ebb_export){entry->value, &self->tensors[i], EBB_EXPORT_NEW};
+        if (storage->placed) {
+            export->action = storage->computed ? EBB_EXPORT_COPY : EBB_EXPORT_SHARE;
+        } else {
+            storage->address = (ebb_address){EBB_IN_SLOT, .index = entry->value->slot};
+            storage->placed = true;
+        }
+    }
+    return EBB_OK;
+}
+
+/* Lays out one device's arena. `blocks` has room for every value and step, and `workspaces` is
+ * parallel to the steps. */
+static ebb_status lay_out_arena(ebb_planner *self, uint32_t device_index, ebb_block **blocks,
+                                ebb_block *workspaces, ebb_error *error) {
+    const ebb_device *device = self->program->devices[device_index];
+    const uint64_t alignment = device ? device->definition.alignment : EBB_HOST_ALIGNMENT;
+    size_t count = 0;
+    for (uint32_t at = 0; at < self->plan->step_count; at++) {
+        const ebb_planned_step *step = &self->plan->steps[at];
+        for (uint32_t i = step->node->input_count; i < ebb_operand_count(step->node); i++) {
+            ebb_draft *draft = operand_draft(self, step, i);
+            if (draft && draft->owner == draft && !draft->placed && step->operands[i]->bytes &&
+                ebb_operand_value(step->node, i)->device == device) {
+                draft->block.bytes = ebb_round_up(step->operands[i]->bytes, alignment);
+                blocks[count++] = &draft->block;
+            }
+        }
+        if (step->demand.workspace_bytes && step->device == device_index) {
+            workspaces[at] =
+                (ebb_block){ebb_round_up(step->demand.workspace_bytes, alignment), at, at, 0};
+            blocks[count++] = &workspaces[at];
+        }
+    }
+    return ebb_assign_offsets(self->scratch.tag, blocks, count,
+                              &self->plan->arena_bytes[device_index], error);
+}
+
+ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error) {
+    ebb_plan *plan = self->plan;
+    find_lifetimes(self);
+    compute_in_place(self);
+    EBB_TRY(list_exports(self, error));
+
+    const size_t most_blocks = (size_t)self->stage->value_count + plan->step_count;
+    ebb_block **blocks = ebb_region_allocate(&self->scratch, most_blocks, sizeof *blocks, error);
+    ebb_block *workspaces =
+        blocks ? ebb_region_allocate(&self->scratch, plan->step_count, sizeof *workspaces, error)
+               : NULL;
+    if (!workspaces) {
+        return EBB_ERROR_MEMORY;
+    }
+    for (uint32_t device = 0; device < self->program->device_count; device++) {
+        EBB_TRY(lay_out_arena(self, device, blocks, workspaces, error));
+    }
+    for (uint32_t at = 0; at < plan->step_count; at++) {
+        plan->steps[at].workspace_offset = workspaces[at].offset;
+    }
+    for (uint32_t i = 0; i < self->stage->value_count; i++) {
+        const ebb_draft *storage = owner_of(&self->drafts[i]);
+        const uint32_t device =
+            ebb_program_device_index(self->program, self->stage->values[i].value->device);
+        self->tensors[i].address =
+            storage->placed ? storage->address
+                            : (ebb_address){EBB_IN_ARENA, device, .offset = storage->block.offset};
+    }
+    return EBB_OK;
+}

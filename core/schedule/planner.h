@@ -1,0 +1,34 @@
+/* A plan in the making. plan.c finds its shapes and steps, and plan_storage.c its addresses. */
+#ifndef EBB_CORE_SCHEDULE_PLANNER_H
+#define EBB_CORE_SCHEDULE_PLANNER_H
+
+#include "core/memory/offsets.h"
+#include "core/schedule/plan.h"
+
+/* One of the stage's values. Views, and results computed in place, share another's storage. */
+typedef struct ebb_draft {
+    ebb_tensor tensor;       /* with `data` if the planner may read it */
+    struct ebb_draft *owner; /* of its storage: itself, or an earlier value that is its own owner */
+    bool computed;           /* by the planner */
+
+    /* Of an owner's storage. */
+    bool placed;   /* `address` is set */
+    bool exported; /* it outlives the stage */
+    ebb_address address;
+    ebb_block block;
+} ebb_draft;
+
+typedef struct ebb_planner {
+    const ebb_context *context;
+    const ebb_program *program;
+    const ebb_stage *stage;
+    ebb_plan *plan;
+    ebb_region scratch;
+    ebb_draft *drafts;           /* parallel to the stage's values */
+    ebb_planned_tensor *tensors; /* likewise, in the plan */
+} ebb_planner;
+
+/* Gives every tensor and workspace of the plan's steps an address, and lists the exports. */
+EBB_MUST_CHECK ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error);
+
+#endif

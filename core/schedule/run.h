@@ -1,0 +1,43 @@
+/* One run in progress, as the executor's files share it. */
+#ifndef EBB_CORE_SCHEDULE_RUN_H
+#define EBB_CORE_SCHEDULE_RUN_H
+
+#include "core/schedule/executor.h"
+
+typedef struct ebb_run {
+    const ebb_request *request;
+    const ebb_context *context;
+    const ebb_program *program;
+    ebb_lane *lanes[EBB_MAX_DEVICES];
+    /* These lie in the host lane's scratch. */
+    ebb_tensor *slots;
+    const ebb_tensor **targets; /* by slot: the caller's tensor that the value is to land in */
+    ebb_cache_entry **states;   /* held by the current stage's steps */
+    void *operands;             /* room for one node's, as tensors or as a frame */
+    char *key;
+} ebb_run;
+
+/* Runs the stages of a routine whose inputs are in their slots. */
+EBB_MUST_CHECK ebb_status ebb_run_routine(ebb_run *run, const ebb_routine *routine,
+                                          ebb_error *error);
+EBB_MUST_CHECK ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage,
+                                                ebb_error *error);
+EBB_MUST_CHECK ebb_status ebb_run_control_stage(ebb_run *run, const ebb_stage *stage,
+                                                ebb_error *error);
+
+/* An input of a graph's `result` or of a node that stands alone in its stage. It is borrowed. */
+ebb_tensor ebb_run_input(const ebb_run *run, const ebb_node *node, uint32_t input);
+/* Puts a tensor in the value's slot, with a reference of its own. A value that is NULL, or that
+ * nothing reads, has no slot. */
+void ebb_run_store(ebb_run *run, const ebb_value *value, const ebb_tensor *tensor);
+void ebb_run_clear(ebb_run *run, uint32_t slot);
+
+/* The time, if the caller watches steps; and telling them that one which began then is over. */
+uint64_t ebb_run_clock(const ebb_run *run);
+void ebb_run_report(const ebb_run *run, const ebb_node *node, uint64_t began);
+
+/* Gives a tensor whose type and shape are set a new buffer, for activations. */
+EBB_MUST_CHECK ebb_status ebb_run_allocate(const ebb_run *run, ebb_device *device,
+                                           ebb_tensor *tensor, ebb_error *error);
+
+#endif

@@ -1,0 +1,140 @@
+/* Runs a planned stage: finds its plan, makes room, and takes its steps. */
+#include "core/memory/poison.h"
+#include "core/schedule/run.h"
+
+static void *locate(const ebb_run *run, const ebb_address *address) {
+    if (address->kind == EBB_IN_ARENA) {
+        char *base = run->lanes[address->index]->arena.base;
+        return base ? base + address->offset : NULL; /* it may hold nothing but empty tensors */
+    }
+    return address->kind == EBB_IN_SLOT ? run->slots[address->index].data : address->pointer;
+}
+
+static ebb_status fill_slot(ebb_run *run, const ebb_export *export, ebb_error *error) {
+    const ebb_planned_tensor *planned = export->tensor;
+    ebb_tensor *slot = &run->slots[export->value->slot];
+    ebb_run_clear(run, export->value->slot);
+    *slot = (ebb_tensor){planned->dtype, planned->layout, {.rank = planned->rank}, NULL, NULL};
+    memcpy(slot->shape.dims, planned->dims, (size_t)planned->rank * sizeof(int64_t));
+    if (export->action == EBB_EXPORT_SHARE) {
+        slot->data = locate(run, &planned->address);
+        if (planned->address.kind == EBB_IN_SLOT) {
+            slot->buffer = ebb_buffer_retain(run->slots[planned->address.index].buffer);
+        }
+        return EBB_OK;
+    }
+    const ebb_tensor *target = run->targets[export->value->slot];
+    if (target && ebb_shape_equal(&target->shape, &slot->shape)) {
+        slot->data = target->data;
+    } else if (ebb_run_allocate(run, export->value->device, slot, error) != EBB_OK) {
+        ebb_node_blame(export->value->producer, error);
+        return error->status;
+    }
+    if (export->action == EBB_EXPORT_COPY && planned->bytes) {
+        memcpy(slot->data, planned->address.pointer, planned->bytes);
+    }
+    return EBB_OK;
+}
+
+static ebb_status make_room(ebb_run *run, const ebb_plan *plan, ebb_error *error) {
+    for (uint32_t i = 0; i < run->program->device_count; i++) {
+        EBB_TRY(ebb_arena_commit(&run->lanes[i]->arena, plan->arena_bytes[i], error));
+    }
+    ebb_poison(run->lanes[0]->arena.base, plan->arena_bytes[0], true);
+    for (uint32_t i = 0; i < plan->export_count; i++) {
+        EBB_TRY(fill_slot(run, &plan->exports[i], error));
+    }
+    return EBB_OK;
+}
+
+/* Under AddressSanitizer a step can touch nothing in the host's arena but its own parts. */
+static void guard_step(const ebb_run *run, const ebb_planned_step *step, bool poisoned) {
+    for (uint32_t i = 0; EBB_ADDRESS_SANITIZER && i < ebb_operand_count(step->node); i++) {
+        const ebb_planned_tensor *tensor = step->operands[i];
+        if (tensor && tensor->address.kind == EBB_IN_ARENA && tensor->address.index == 0) {
+            ebb_poison(locate(run, &tensor->address), tensor->bytes, poisoned);
+        }
+    }
+    if (step->device == 0 && step->demand.workspace_bytes) {
+        ebb_poison(run->lanes[0]->arena.base + step->workspace_offset, step->demand.workspace_bytes,
+                   poisoned);
+    }
+}
+
+/* The copy is waited for, since the next step may read its result or reuse its source on the host.
+ */
+static ebb_status transfer(const ebb_run *run, const ebb_planned_step *step, ebb_error *error) {
+    const int32_t direction =
+        step->node->outputs[0]->device ? EBB_COPY_TO_DEVICE : EBB_COPY_TO_HOST;
+    return ebb_device_copy(run->program->devices[step->device], run->lanes[step->device]->stream,
+                           direction, locate(run, &step->operands[1]->address),
+                           locate(run, &step->operands[0]->address), step->operands[0]->bytes,
+                           error);
+}
+
+static ebb_status call_kernel(const ebb_run *run, const ebb_planned_step *step,
+                              ebb_cache_entry **out_state, ebb_error *error) {
+    const ebb_node *node = step->node;
+    const ebb_lane *lane = run->lanes[step->device];
+    ebb_frame frame;
+    ebb_frame_init(&frame, run->operands, run->context, node);
+    for (uint32_t i = 0; i < ebb_operand_count(node); i++) {
+        const ebb_planned_tensor *tensor = step->operands[i];
+        if (tensor) {
+            ebb_frame_set(&frame, i,
+                          (ebb_operand){.struct_size = sizeof(ebb_operand),
+                                        .dtype = tensor->dtype,
+                                        .layout = tensor->layout,
+                                        .rank = tensor->rank,
+                                        .dims = tensor->dims,
+                                        .data = locate(run, &tensor->address)});
+        }
+    }
+    frame.step.window = step->window;
+    frame.step.stream = lane->stream;
+    if (step->demand.workspace_bytes) {
+        frame.step.workspace = lane->arena.base + step->workspace_offset;
+    }
+    EBB_TRY(ebb_step_specialize(&frame, run->context, &step->demand, out_state, error));
+    ebb_status status = EBB_CALL_PLUGIN(error, node->kernel->definition.run(&frame.step, error));
+    if (run->request->on_step) {
+        status = ebb_device_wait(node->kernel->device, lane->stream, status, error);
+    }
+    return ebb_step_status(node, status, error);
+}
+
+static ebb_status take_step(const ebb_run *run, const ebb_planned_step *step,
+                            ebb_cache_entry **out_state, ebb_error *error) {
+    const uint64_t began = ebb_run_clock(run);
+    *out_state = NULL;
+    guard_step(run, step, false);
+    EBB_TRY(step->node->kernel ? call_kernel(run, step, out_state, error)
+                               : transfer(run, step, error));
+    guard_step(run, step, true);
+    ebb_run_report(run, step->node, began);
+    return EBB_OK;
+}
+
+ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage, ebb_error *error) {
+    const ebb_program *program = run->program;
+    ebb_plan *plan = NULL;
+    EBB_TRY(ebb_plan_acquire(run->request->plans, run->context, program, stage, run->slots,
+                             run->key, &plan, error));
+    ebb_status status = make_room(run, plan, error);
+    uint32_t taken = 0;
+    for (; status == EBB_OK && taken < plan->step_count; taken++) {
+        status = take_step(run, &plan->steps[taken], &run->states[taken], error);
+    }
+    /* Work may be pending even after a failure, and it uses the states, the arenas and the slots.
+     */
+    for (uint32_t i = 1; i < program->device_count; i++) {
+        status = ebb_device_wait(program->devices[i], run->lanes[i]->stream, status, error);
+    }
+    for (uint32_t i = 0; i < taken; i++) {
+        if (run->states[i]) {
+            ebb_cache_release(&run->context->scheduler->states, run->states[i]);
+        }
+    }
+    ebb_cache_release(run->request->plans, &plan->entry);
+    return status;
+}

@@ -1,0 +1,207 @@
+#include "core/schedule/workers.h"
+
+#include <sched.h>
+#include <signal.h>
+
+#include "core/base/system.h"
+
+/* Longer than the usual gap between two kernels, in which sleeping and waking would cost more than
+ * the gap itself, and short enough that an idle runtime uses no time to speak of. */
+#define SPIN_NANOSECONDS 300000U
+
+typedef struct ebb_job {
+    ebb_task task;
+    void *argument;
+    int64_t count;
+    _Atomic int64_t next_index;
+    _Atomic uint32_t helpers; /* workers that may still touch this job */
+    struct ebb_job *next;
+} ebb_job;
+
+typedef struct ebb_worker {
+    pthread_t thread;
+    ebb_workers *workers;
+    uint32_t index;
+} ebb_worker;
+
+typedef struct spinner {
+    uint32_t turns;
+    uint64_t deadline;
+} spinner;
+
+/* Waits a moment, or returns false when it is time to sleep instead. It yields now and then,
+ * since on a busy machine the thread that it waits for may need this CPU. */
+static bool spin(spinner *state) {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+    if (++state->turns % 128) {
+        return true;
+    }
+    sched_yield();
+    const uint64_t now = ebb_now_nanoseconds();
+    state->deadline = state->deadline ? state->deadline : now + SPIN_NANOSECONDS;
+    return now < state->deadline;
+}
+
+/* The lock is only ever held for a few instructions, so sleeping on it would be the slow part. */
+static void lock(ebb_workers *workers) {
+    for (spinner state = {0}; spin(&state);) {
+        if (pthread_mutex_trylock(&workers->lock) == 0) {
+            return;
+        }
+    }
+    pthread_mutex_lock(&workers->lock);
+}
+
+static void work_on(ebb_job *job, uint32_t worker) {
+    for (int64_t index; (index = atomic_fetch_add(&job->next_index, 1)) < job->count;) {
+        job->task(job->argument, index, worker);
+    }
+}
+
+/* Returns a job that it has joined, or NULL when the workers are to stop. */
+static ebb_job *join_a_job(ebb_workers *workers) {
+    lock(workers);
+    ebb_job *job = NULL;
+    while (!workers->stopping) {
+        for (job = workers->jobs; job && job->next_index >= job->count; job = job->next) {
+        }
+        if (job) {
+            atomic_fetch_add(&job->helpers, 1);
+            break;
+        }
+        const uint64_t seen = workers->posts;
+        pthread_mutex_unlock(&workers->lock);
+        for (spinner state = {0}; workers->posts == seen && spin(&state);) {
+        }
+        lock(workers);
+        while (workers->posts == seen) {
+            pthread_cond_wait(&workers->posted, &workers->lock);
+        }
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return job;
+}
+
+static void *serve(void *argument) {
+    const ebb_worker *self = argument;
+    ebb_workers *workers = self->workers;
+    pthread_setname_np(pthread_self(), "ebb-worker");
+    for (ebb_job *job; (job = join_a_job(workers));) {
+        work_on(job, self->index);
+        if (atomic_fetch_sub(&job->helpers, 1) == 1 && workers->sleeping_callers) {
+            lock(workers);
+            pthread_cond_broadcast(&workers->finished);
+            pthread_mutex_unlock(&workers->lock);
+        }
+    }
+    return NULL;
+}
+
+static void wait_for_helpers(ebb_workers *workers, const ebb_job *job) {
+    for (spinner state = {0}; job->helpers && spin(&state);) {
+    }
+    if (!job->helpers) {
+        return;
+    }
+    lock(workers);
+    atomic_fetch_add(&workers->sleeping_callers, 1);
+    while (job->helpers) {
+        pthread_cond_wait(&workers->finished, &workers->lock);
+    }
+    atomic_fetch_sub(&workers->sleeping_callers, 1);
+    pthread_mutex_unlock(&workers->lock);
+}
+
+/* Swaps the job that `from` points to in the list, or the list's end, for `to`. */
+static void relink(ebb_workers *workers, const ebb_job *from, ebb_job *to) {
+    ebb_job **link = &workers->jobs;
+    while (*link != from) {
+        link = &(*link)->next;
+    }
+    *link = to;
+}
+
+void ebb_workers_run(ebb_workers *workers, int64_t count, ebb_task task, void *argument) {
+    ebb_job job = {.task = task, .argument = argument, .count = count};
+    if (count < 2 || workers->count < 2) {
+        work_on(&job, 0);
+        return;
+    }
+    lock(workers);
+    relink(workers, NULL, &job);
+    atomic_fetch_add(&workers->posts, 1);
+    pthread_mutex_unlock(&workers->lock);
+    pthread_cond_broadcast(&workers->posted);
+
+    work_on(&job, 0);
+
+    lock(workers);
+    relink(workers, &job, job.next);
+    pthread_mutex_unlock(&workers->lock);
+    wait_for_helpers(workers, &job);
+}
+
+void ebb_workers_init(ebb_workers *workers, uint32_t count) {
+    *workers = (ebb_workers){.count = count};
+    pthread_mutex_init(&workers->lock, NULL);
+    pthread_cond_init(&workers->posted, NULL);
+    pthread_cond_init(&workers->finished, NULL);
+}
+
+void ebb_workers_destroy(ebb_workers *workers) {
+    ebb_workers_stop(workers);
+    pthread_cond_destroy(&workers->finished);
+    pthread_cond_destroy(&workers->posted);
+    pthread_mutex_destroy(&workers->lock);
+}
+
+ebb_status ebb_workers_start(ebb_workers *workers, ebb_tag tag, ebb_error *error) {
+    if (workers->threads) {
+        return EBB_OK;
+    }
+    if (!(workers->threads = ebb_allocate_zeroed(tag, workers->count, sizeof(ebb_worker), error))) {
+        return EBB_ERROR_MEMORY;
+    }
+    workers->stopping = false;
+    /* Workers inherit this mask, so the application's signals go to its own threads. Faults stay
+     * open for its crash handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t blocked;
+    sigset_t original;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < EBB_COUNT_OF(faults); i++) {
+        sigdelset(&blocked, faults[i]);
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, &original);
+    for (; workers->running + 1 < workers->count; workers->running++) {
+        ebb_worker *worker = &workers->threads[workers->running];
+        *worker = (ebb_worker){.workers = workers, .index = workers->running + 1};
+        if (pthread_create(&worker->thread, NULL, serve, worker) != 0) {
+            break;
+        }
+    }
+    pthread_sigmask(SIG_SETMASK, &original, NULL);
+    return EBB_OK;
+}
+
+void ebb_workers_stop(ebb_workers *workers) {
+    lock(workers);
+    workers->stopping = true;
+    atomic_fetch_add(&workers->posts, 1);
+    pthread_cond_broadcast(&workers->posted);
+    pthread_mutex_unlock(&workers->lock);
+    for (; workers->running; workers->running--) {
+        pthread_join(workers->threads[workers->running - 1].thread, NULL);
+    }
+    ebb_free(workers->threads);
+    workers->threads = NULL;
+}
+
+void ebb_workers_abandon(ebb_workers *workers) {
+    ebb_free(workers->threads);
+    ebb_workers_init(workers, workers->count);
+}
