@@ -1,0 +1,111 @@
+/* The ops that move elements by strides alone. */
+#include "plugins/ref/copy.h"
+#include "plugins/ref/values.h"
+
+/* The walk over `dims`, with axes as they are numbered and each operand's own strides. */
+static ebb_walk walk_of(const ebb_operand *to, const ebb_operand *from, const int64_t *dims) {
+    int64_t to_strides[EBB_MAX_RANK];
+    int64_t from_strides[EBB_MAX_RANK];
+    ebb_strides(to, to_strides);
+    ebb_strides(from, from_strides);
+    ebb_walk walk = {0};
+    for (int32_t axis = 0; axis < to->rank; axis++) {
+        ebb_walk_add(&walk, dims[axis], to_strides[axis], from_strides[axis]);
+    }
+    return walk;
+}
+
+static ebb_status run_broadcast(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    ref_broadcast(step, step->outputs[0], step->inputs[0]);
+    return EBB_OK;
+}
+
+static ebb_status run_constant_of_shape(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    ebb_operand value = ref_reshaped(step->inputs[1], 0, NULL);
+    ref_broadcast(step, step->outputs[0], &value);
+    return EBB_OK;
+}
+
+static ebb_status run_transpose(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *input = step->inputs[0];
+    const ebb_operand *output = step->outputs[0];
+    const ebb_attribute *perm = ebb_op_attribute(step->op, "perm");
+    const ebb_walk straight = walk_of(output, input, output->dims);
+    ebb_walk walk = straight;
+    for (int32_t axis = 0; axis < walk.rank; axis++) {
+        int64_t source = perm && perm->count > 0 ? ref_from_end(perm->ints[axis], walk.rank)
+                                                 : walk.rank - 1 - axis;
+        walk.axes[axis].from = straight.axes[source].from;
+    }
+    ref_copy(step, &walk, output, 0, input, 0);
+    return EBB_OK;
+}
+
+static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *output = step->outputs[0];
+    int32_t axis = ref_axis_attribute(step);
+    int64_t position = 0;
+    for (uint32_t i = 0; i < step->input_count; i++) {
+        const ebb_operand *input = step->inputs[i];
+        ebb_walk walk = walk_of(output, input, input->dims);
+        ref_copy(step, &walk, output, position * walk.axes[axis].to, input, 0);
+        position += input->dims[axis];
+    }
+    return EBB_OK;
+}
+
+static ebb_status run_split(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *input = step->inputs[0];
+    const ebb_operand *sizes = ref_input(step, 1);
+    int32_t axis = ref_axis_attribute(step);
+    int64_t even_size = ref_divide_up(input->dims[axis], step->output_count);
+    int64_t position = 0;
+    for (uint32_t i = 0; i < step->output_count; i++) {
+        const ebb_operand *output = step->outputs[i];
+        if (output) {
+            ebb_walk walk = walk_of(output, input, output->dims);
+            ref_copy(step, &walk, output, 0, input, position * walk.axes[axis].from);
+        }
+        position += ref_length(sizes) ? ref_integer_at(sizes, i) : even_size;
+    }
+    return EBB_OK;
+}
+
+static ebb_status run_slice(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *input = step->inputs[0];
+    const ebb_operand *output = step->outputs[0];
+    const ebb_operand *starts = step->inputs[1];
+    const ebb_operand *axes = ref_input(step, 3);
+    const ebb_operand *steps = ref_input(step, 4);
+    ebb_walk walk = walk_of(output, input, output->dims);
+    int64_t offset = 0;
+    for (int64_t i = 0; i < ref_length(starts); i++) {
+        int64_t axis = axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i;
+        int64_t size = input->dims[axis];
+        int64_t start = ref_clamp(ref_from_end(ref_integer_at(starts, i), size), 0, size - 1);
+        offset += start * walk.axes[axis].from;
+        /* A step that is never taken may be too large to multiply. */
+        if (steps && output->dims[axis] > 1) {
+            walk.axes[axis].from *= ref_integer_at(steps, i);
+        }
+    }
+    ref_copy(step, &walk, output, 0, input, offset);
+    return EBB_OK;
+}
+
+const ebb_kernel ref_movement_kernels[] = {
+    {.op = "Concat", .run = run_concat, .layouts = REF_ANY_LAYOUT},
+    {.op = "ConstantOfShape", .run = run_constant_of_shape},
+    {.op = "Expand", .run = run_broadcast, .in_place_inputs = REF_INPUT(0)},
+    {.op = "Slice", .run = run_slice},
+    {.op = "Split", .run = run_split},
+    {.op = "Transpose", .run = run_transpose},
+    {.domain = "ebb", .op = "Reorder", .run = run_broadcast, .layouts = REF_ANY_LAYOUT},
+    {0},
+};

@@ -1,0 +1,16 @@
+/* Shares independent items of work among the host's threads. No item's arithmetic depends on how
+ * they are shared, so no result depends on the number of threads. */
+#ifndef EBB_PLUGINS_REF_PARALLEL_H
+#define EBB_PLUGINS_REF_PARALLEL_H
+
+#include "plugins/ref/ref.h"
+
+/* About how many elements make a task that is worth waking a thread for. */
+enum { REF_TASK_ELEMENTS = 32768 };
+
+typedef void ref_items(void *job, int64_t begin, int64_t end);
+
+/* Runs `items` over ranges that cover 0 to `count`. An item touches about `cost` elements. */
+void ref_parallel(const ebb_step *step, int64_t count, int64_t cost, ref_items *items, void *job);
+
+#endif

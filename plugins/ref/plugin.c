@@ -1,0 +1,37 @@
+/* The entry point of the reference backend. */
+#include "plugins/ref/ref.h"
+
+static const ebb_kernel *const families[] = {
+    ref_conv_kernels,   ref_elementwise_kernels, ref_generator_kernels,     ref_indexing_kernels,
+    ref_matmul_kernels, ref_movement_kernels,    ref_normalization_kernels, ref_pool_kernels,
+    ref_reduce_kernels, ref_resize_kernels,
+};
+
+static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {
+    *out_plugin = NULL;
+    for (size_t i = 0; i < sizeof families / sizeof families[0]; i++) {
+        for (const ebb_kernel *entry = families[i]; entry->op; entry++) {
+            ebb_kernel kernel = *entry;
+            kernel.struct_size = sizeof kernel;
+            kernel.domain = entry->domain ? entry->domain : "";
+            ebb_status status = host->add_kernel(host, &kernel, error);
+            if (status != EBB_OK) {
+                return status;
+            }
+        }
+    }
+    return EBB_OK;
+}
+
+const ebb_plugin_descriptor *ebb_plugin_entry(void) {
+    static const char *const settings[] = {NULL};
+    static const ebb_plugin_descriptor descriptor = {
+        .struct_size = sizeof descriptor,
+        .abi = EBB_PLUGIN_ABI,
+        .name = "ref",
+        .description = "Every op in plain C: the reference, and the last fallback",
+        .settings = settings,
+        .open = open_plugin,
+    };
+    return &descriptor;
+}

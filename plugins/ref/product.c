@@ -1,0 +1,157 @@
+/* Factors of 32 bits or fewer are multiplied in float32, but only TILE_DEPTH terms are added in it:
+ * those partial sums go into float64 totals. Integers wrap. */
+#include "plugins/ref/product.h"
+
+#include <stdatomic.h>
+
+/* A patch is the part of a tile that stays in registers. Tiles are multiples of it, and their
+ * width is no power of two, which would map every row to the same few sets of the cache. */
+enum { PATCH_ROWS = 4, PATCH_COLUMNS = 8 };
+enum { TILE_ROWS = 128, TILE_COLUMNS = 120, TILE_DEPTH = 144 };
+enum { LEAST_TERMS_TO_SHARE = 1 << 20 };
+
+/* Adds one patch of left x right to `totals`, whose rows are `pitch` apart, as are `right`'s. */
+typedef void patch_function(void *totals, const void *left, const void *right, int64_t pitch,
+                            int64_t depth);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+#define PATCH_FUNCTION(name, type, total_type)                                                     \
+    static void name(void *totals, const void *left, const void *right, int64_t pitch,             \
+                     int64_t depth) {                                                              \
+        type sums[PATCH_ROWS][PATCH_COLUMNS] = {{0}};                                              \
+        for (int64_t k = 0; k < depth; k++) {                                                      \
+            for (int row = 0; row < PATCH_ROWS; row++) {                                           \
+                type factor = ((const type *)left)[row * depth + k];                               \
+                for (int column = 0; column < PATCH_COLUMNS; column++) {                           \
+                    sums[row][column] += factor * ((const type *)right)[k * pitch + column];       \
+                }                                                                                  \
+            }                                                                                      \
+        }                                                                                          \
+        for (int row = 0; row < PATCH_ROWS; row++) {                                               \
+            for (int column = 0; column < PATCH_COLUMNS; column++) {                               \
+                ((total_type *)totals)[row * pitch + column] += sums[row][column];                 \
+            }                                                                                      \
+        }                                                                                          \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+PATCH_FUNCTION(float32_patch, float, double)
+PATCH_FUNCTION(float64_patch, double, double)
+PATCH_FUNCTION(integer_patch, uint64_t, uint64_t)
+
+/* How a product is cut up. Each thread at work has a slot of the workspace, for three panels. */
+typedef struct tiling {
+    const ref_product *product;
+    ebb_dtype factor_type;
+    patch_function *patch;
+    int64_t row_tiles;
+    int64_t column_tiles;
+    int64_t tiles;
+    int64_t left_at; /* offsets in a slot, in bytes; the totals come first */
+    int64_t right_at;
+    int64_t slot_bytes;
+    int64_t useful_slots;
+    char *workspace;
+    atomic_int_fast64_t next_tile;
+} tiling;
+
+static int64_t round_up(int64_t value, int64_t multiple) {
+    return ref_divide_up(value, multiple) * multiple;
+}
+
+static void plan_tiles(const ebb_step *step, const ref_product *product, tiling *out_plan) {
+    ebb_dtype wide = ref_wide_type(product->dtype);
+    bool single = wide == EBB_FLOAT64 && product->dtype != EBB_FLOAT64;
+    *out_plan = (tiling){
+        .product = product,
+        .factor_type = single ? EBB_FLOAT32 : wide,
+        .patch = single                ? float32_patch
+                 : wide == EBB_FLOAT64 ? float64_patch
+                                       : integer_patch,
+        .row_tiles = ref_divide_up(product->rows, TILE_ROWS),
+        .column_tiles = ref_divide_up(product->columns, TILE_COLUMNS),
+        .workspace = step->workspace,
+    };
+    out_plan->tiles = product->batches * out_plan->row_tiles * out_plan->column_tiles;
+
+    int64_t rows = round_up(ref_min(product->rows, TILE_ROWS), PATCH_ROWS);
+    int64_t columns = round_up(ref_min(product->columns, TILE_COLUMNS), PATCH_COLUMNS);
+    int64_t depth = ref_min(product->depth, TILE_DEPTH);
+    int64_t factor_bytes = (int64_t)ebb_dtype_bytes(out_plan->factor_type);
+    out_plan->left_at = rows * columns * (int64_t)ebb_dtype_bytes(wide);
+    out_plan->right_at = out_plan->left_at + rows * depth * factor_bytes;
+    out_plan->slot_bytes = round_up(out_plan->right_at + depth * columns * factor_bytes, 64);
+
+    double terms = (double)(product->batches * product->rows * product->columns) *
+                   (double)ref_max(product->depth, 1);
+    out_plan->useful_slots =
+        terms < LEAST_TERMS_TO_SHARE ? 1 : ref_clamp(step->worker_count, 1, out_plan->tiles);
+}
+
+/* The range of tile `index`, when `size` is cut into tiles of `length`. */
+static ref_range tile_range(int64_t index, int64_t length, int64_t size) {
+    return (ref_range){index * length, ref_min(length, size - index * length)};
+}
+
+static void clear(const ref_panel *panel, int64_t rows) {
+    memset(panel->span.data, 0, rows * panel->pitch * ebb_dtype_bytes(panel->span.dtype));
+}
+
+static void compute_tile(const tiling *plan, int64_t tile, char *slot) {
+    const ref_product *product = plan->product;
+    int64_t batch = tile / plan->row_tiles / plan->column_tiles;
+    ref_range rows = tile_range(tile % plan->row_tiles, TILE_ROWS, product->rows);
+    ref_range columns =
+        tile_range(tile / plan->row_tiles % plan->column_tiles, TILE_COLUMNS, product->columns);
+    int64_t height = round_up(rows.count, PATCH_ROWS);
+    int64_t pitch = round_up(columns.count, PATCH_COLUMNS);
+    ref_panel totals = {batch, rows, columns, ref_dense(slot, ref_wide_type(product->dtype)),
+                        pitch};
+    clear(&totals, height);
+
+    for (int64_t part = 0; part * TILE_DEPTH < product->depth; part++) {
+        ref_range depth = tile_range(part, TILE_DEPTH, product->depth);
+        ref_panel left = {batch, rows, depth, ref_dense(slot + plan->left_at, plan->factor_type),
+                          depth.count};
+        ref_panel right = {batch, depth, columns,
+                           ref_dense(slot + plan->right_at, plan->factor_type), pitch};
+        clear(&left, height);
+        clear(&right, depth.count);
+        product->read_left(product->source, &left);
+        product->read_right(product->source, &right);
+        for (int64_t row = 0; row < height; row += PATCH_ROWS) {
+            for (int64_t column = 0; column < pitch; column += PATCH_COLUMNS) {
+                plan->patch(ref_shift(totals.span, row * pitch + column).data,
+                            ref_shift(left.span, row * left.pitch).data,
+                            ref_shift(right.span, column).data, pitch, depth.count);
+            }
+        }
+    }
+    product->write(product->source, &totals);
+}
+
+static void compute_tiles(void *argument, int64_t slot, uint32_t worker) {
+    (void)worker;
+    tiling *plan = argument;
+    for (int64_t tile = plan->next_tile++; tile < plan->tiles; tile = plan->next_tile++) {
+        compute_tile(plan, tile, plan->workspace + slot * plan->slot_bytes);
+    }
+}
+
+void ref_product_measure(const ebb_step *step, const ref_product *product, ebb_needs *out_needs) {
+    tiling plan;
+    plan_tiles(step, product, &plan);
+    out_needs->least_workspace_bytes = plan.slot_bytes;
+    out_needs->preferred_workspace_bytes = plan.slot_bytes * plan.useful_slots;
+}
+
+void ref_product_run(const ebb_step *step, const ref_product *product) {
+    tiling plan;
+    plan_tiles(step, product, &plan);
+    int64_t slots = ref_min(plan.useful_slots, (int64_t)step->workspace_bytes / plan.slot_bytes);
+    if (slots > 1) {
+        step->host->parallel_for(step->host, slots, compute_tiles, &plan);
+    } else {
+        compute_tiles(&plan, 0, 0);
+    }
+}

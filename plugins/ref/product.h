@@ -1,0 +1,41 @@
+/* Batches of matrix products, computed in tiles. The caller says where the elements come from and
+ * go to, so convolutions are products too. */
+#ifndef EBB_PLUGINS_REF_PRODUCT_H
+#define EBB_PLUGINS_REF_PRODUCT_H
+
+#include "plugins/ref/values.h"
+
+typedef struct ref_range {
+    int64_t first;
+    int64_t count;
+} ref_range;
+
+/* Part of one matrix, as dense rows that start a pitch apart. */
+typedef struct ref_panel {
+    int64_t batch;
+    ref_range rows;
+    ref_range columns;
+    ref_span span;
+    int64_t pitch;
+} ref_panel;
+
+typedef struct ref_product {
+    int64_t batches;
+    int64_t rows;
+    int64_t columns;
+    int64_t depth;   /* may be 0 */
+    ebb_dtype dtype; /* of the factors */
+    const void *source;
+    /* These fill a panel of the rows x depth and the depth x columns matrix. It arrives zeroed. */
+    void (*read_left)(const void *source, const ref_panel *panel);
+    void (*read_right)(const void *source, const ref_panel *panel);
+    /* Takes a panel of the result, in a wide type. Its rows are shorter than a block. */
+    void (*write)(const void *source, const ref_panel *panel);
+} ref_product;
+
+/* The workspace that is enough for this product, and for any that is nowhere larger. */
+void ref_product_measure(const ebb_step *step, const ref_product *product, ebb_needs *out_needs);
+
+void ref_product_run(const ebb_step *step, const ref_product *product);
+
+#endif

@@ -1,0 +1,49 @@
+/* What Resize's attributes and inputs mean for one axis: which inputs make each output. Indices
+ * count in the whole tensor, not in a tile. */
+#ifndef EBB_PLUGINS_REF_RESIZE_AXES_H
+#define EBB_PLUGINS_REF_RESIZE_AXES_H
+
+#include "plugins/ref/ref.h"
+
+typedef struct ref_resize_axis {
+    int64_t inputs;
+    int64_t outputs;
+    double scale;
+    double roi_begin;
+    double roi_end;
+    bool unchanged;
+} ref_resize_axis;
+
+/* The attributes, as numbers that resize_axes.c gives them, and what follows for each axis. */
+typedef struct ref_resize {
+    int coordinates;
+    int rounding;
+    int radius; /* of the filter: 0 for nearest, 1 for linear and 2 for cubic */
+    bool antialias;
+    bool exclude_outside;
+    double cubic_a;
+    ref_resize_axis axes[EBB_MAX_RANK];
+} ref_resize;
+
+/* Neighbouring inputs. There are none for an output that takes the extrapolation value. */
+typedef struct ref_taps {
+    int64_t first;
+    int64_t count;
+} ref_taps;
+
+/* Reads the attributes and dims, which is enough for ref_resize_most_taps. */
+void ref_resize_describe(const ebb_step *step, ref_resize *out_resize);
+
+/* Goes on to read the values of roi, scales and sizes. */
+void ref_resize_read_inputs(const ebb_step *step, ref_resize *resize);
+
+int64_t ref_resize_most_taps(const ref_resize *resize, int32_t axis);
+
+/* The one input that an output copies, or -1. */
+int64_t ref_resize_nearest(const ref_resize *resize, int32_t axis, int64_t output);
+
+/* The inputs that an output blends, and their weights. */
+ref_taps ref_resize_taps(const ref_resize *resize, int32_t axis, int64_t output,
+                         double *out_weights);
+
+#endif
