@@ -29,7 +29,7 @@ test_with_onednn_3() {
     fi
     cmake --preset release -B $build "-DCMAKE_PREFIX_PATH=$prefix" "${cmake_options[@]}"
     cmake --build $build
-    $build/bin/ebb plugins | grep -F "$version"
+    ldd $build/lib/ebb/ebb_onednn.so | grep -F "$prefix" # fails if CMake took another copy
     EBB_BUILD_DIR=$build .venv/bin/python -m pytest -q -m "not slow" -k onednn
 }
 

@@ -18,6 +18,7 @@ from models.files import fetch
 from models.requests import REQUESTS, input_flags, spell
 
 PEER = [sys.executable, str(Path(__file__).with_name("bench_onnxruntime.py"))]
+MIB = 1 << 20
 RESNET50_RATIO_GOAL = 1.2
 RESNET50_PEAK_GOAL_MIB = 150
 
@@ -32,17 +33,13 @@ class Rounds:
     reports: list[Report]
 
     def measure(self, flags: list[str]) -> None:
-        # A child's peak starts from its parent's, so a small program has to start it: GNU time.
-        with tempfile.NamedTemporaryFile("r") as peak_kib:
-            timed = ["time", "--format=%M", f"--output={peak_kib.name}", *self.command, *flags]
-            report = json.loads(subprocess.check_output(timed))
-            self.reports.append(report | {"peak_mib": int(peak_kib.read()) / 1024})
+        self.reports.append(json.loads(subprocess.check_output([*self.command, *flags])))
 
     def median(self, key: str) -> float:
         return statistics.median(report[key] for report in self.reports)
 
     def peak_mib(self) -> float:
-        return max(report["peak_mib"] for report in self.reports)
+        return max(report["rss_peak_bytes"] for report in self.reports) / MIB
 
     def time_with_range(self) -> str:
         times = [report["median_ms"] for report in self.reports]
@@ -80,7 +77,12 @@ def compare(model: str, threads: int, arguments: argparse.Namespace) -> Comparis
     peer = Rounds(PEER, [])
     requests = REQUESTS[model]
     with tempfile.TemporaryDirectory() as folder:
-        flags = [str(fetch(model)), "--threads", str(threads), "--runs", str(arguments.runs)]
+        flags = [
+            str(fetch(model)),
+            f"--threads={threads}",
+            "--warmup=2",
+            f"--runs={arguments.runs}",
+        ]
         flags += input_flags(requests.inputs(requests.usual_shape), folder)
         for index in range(arguments.rounds):
             for runtime in (peer, ebb) if index % 2 else (ebb, peer):
@@ -97,7 +99,7 @@ def print_table(comparisons: list[Comparison]) -> None:
 
 
 def print_notes(comparisons: list[Comparison], arguments: argparse.Namespace) -> None:
-    python_mib = min(comparison.peer.median("idle_mib") for comparison in comparisons)
+    python_mib = min(comparison.peer.median("rss_idle_bytes") for comparison in comparisons) / MIB
     print(
         f"\nORT is ONNX Runtime {version('onnxruntime')} with default options. Times are the median"
         f" and range over {arguments.rounds} processes of each one's median of {arguments.runs}"

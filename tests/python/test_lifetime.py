@@ -1,0 +1,84 @@
+"""A program that embeds the release library is left with nothing of Ebb's.
+
+The programs are in tests/lifetime.
+"""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from models.files import fetch
+from support import BUILD_DIR
+
+PROGRAMS = BUILD_DIR / "tests" / "lifetime"
+SANITIZED_USERS = ["user_asan_c", "user_asan_cpp"]
+CYCLES = 100
+
+
+def run(*command, asan_options="detect_leaks=1"):
+    """Runs with no suppressions, whatever the developer's environment holds."""
+    env = os.environ | {"ASAN_OPTIONS": asan_options, "LSAN_OPTIONS": ""}
+    return subprocess.run(
+        list(map(str, command)), env=env, capture_output=True, text=True, timeout=900
+    )
+
+
+@pytest.mark.parametrize("user", SANITIZED_USERS)
+def test_leak_sanitizer_is_silent_after_shutdown(user):
+    done = run(PROGRAMS / user, fetch("resnet50"), 224, "onednn", 2, "shut-down")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("user", SANITIZED_USERS)
+def test_the_users_own_leak_is_the_only_report(user):
+    done = run(PROGRAMS / user, fetch("resnet50"), 224, "onednn", 2, "leak")
+    assert done.returncode != 0
+    assert "plant_a_leak" in done.stderr
+    assert "AddressSanitizer: 1234 byte(s) leaked in 1 allocation(s)" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "threads"),
+    [("seeded-tiny", 1), ("seeded-tiny", 3), pytest.param("resnet50", 2, marks=pytest.mark.slow)],
+)
+def test_valgrind_finds_nothing_in_use_at_exit_with_ref_alone(model, threads):
+    valgrind = ["valgrind", "--default-suppressions=no", "--fair-sched=try", "--error-exitcode=1"]
+    valgrind += ["--leak-check=full", "--show-leak-kinds=all"]
+    done = run(*valgrind, PROGRAMS / "user_plain", fetch(model), 32, "ref", threads, "shut-down")
+    assert done.returncode == 0, done.stderr
+    assert "in use at exit: 0 bytes in 0 blocks" in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("user", ["user_plain", *SANITIZED_USERS])
+def test_exiting_without_shutting_down_is_safe(user, backend):
+    command = [PROGRAMS / user, fetch("seeded-tiny"), 64, backend, 3, "just-exit"]
+    done = run(*command, asan_options="detect_leaks=0")  # this program does leak its handles
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.fixture(scope="module", params=["one-runtime", "new-runtimes"])
+def cycles(request):
+    """Gives a figure's values at each moment of one kind, over all the cycles."""
+    done = run(PROGRAMS / "cycles", fetch("seeded-tiny"), CYCLES, request.param)
+    assert (done.returncode, done.stderr) == (0, "")
+    reports = [json.loads(line) for line in done.stdout.splitlines()]
+    return lambda figure, moment: [each[figure] for each in reports if each["moment"] == moment]
+
+
+def test_each_unload_unmaps_the_plugin(cycles):
+    assert min(cycles("plugin_mappings", "loaded")) > 0
+    assert cycles("plugin_mappings", "unloaded") == CYCLES * [0]
+
+
+def test_the_thread_count_comes_back(cycles):
+    assert set(cycles("threads", "loaded")) == {3}
+    assert cycles("threads", "start") == cycles("threads", "end") == [1]
+
+
+@pytest.mark.parametrize(("figure", "allowance"), [("resident_kib", 256), ("mappings", 4)])
+def test_the_process_stays_flat_over_cycles(cycles, figure, allowance):
+    # The first cycles fault in oneDNN's code and settle glibc's heap.
+    settled, *later = cycles(figure, "unloaded")[10:]
+    assert max(later) - settled <= allowance, [settled, *later]
