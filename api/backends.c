@@ -147,31 +147,37 @@ static bool was_tried(const ebb_runtime *runtime, const char *name) {
            find_absent(runtime, name);
 }
 
-static ebb_status check_section(const ebb_runtime *runtime, const ebb_setting *setting,
-                                ebb_error *error) {
-    const char *section = setting->section;
-    char path[PATH_MAX];
-    if (ebb_is_library_section(section) || was_tried(runtime, section)) {
-        return EBB_OK;
-    }
-    if (ebb_plugin_files_find(runtime, section, path) ||
-        ebb_list_position(DEFAULT_BACKENDS, section) >= 0) {
-        if (strcmp(setting->name, "enabled") == 0 && !is_enabled(&runtime->settings, section)) {
-            ebb_log_write(
-                &runtime->engine.services.log, EBB_LOG_WARNING,
-                "disabling '%s' changes nothing: it is not among the backends in use, and "
-                "would have held no node",
-                section);
+static ebb_status check_sections(const ebb_runtime *runtime, const ebb_plugin_list *loaded,
+                                 const ebb_settings *settings, ebb_error *error) {
+    for (const ebb_setting *given = settings ? settings->first : NULL; given; given = given->next) {
+        const char *section = given->section;
+        char path[PATH_MAX];
+        if (ebb_is_library_section(section) || ebb_plugin_list_find(loaded, section) ||
+            find_absent(runtime, section) || ebb_plugin_files_find(runtime, section, path) ||
+            ebb_list_position(DEFAULT_BACKENDS, section) >= 0) {
+            continue;
         }
-        return EBB_OK;
+        ebb_nearest nearest = {.wanted = section};
+        ebb_offer_library_sections(&nearest);
+        ebb_error_set(error, EBB_ERROR_SETTING,
+                      "unknown setting '%s.%s': no section or backend is named '%s'", section,
+                      given->name, section);
+        suggest_backend(runtime, loaded, &nearest, error);
+        return EBB_ERROR_SETTING;
     }
-    ebb_nearest nearest = {.wanted = section};
-    ebb_offer_library_sections(&nearest);
-    ebb_error_set(error, EBB_ERROR_SETTING,
-                  "unknown setting '%s.%s': no section or backend is named '%s'", section,
-                  setting->name, section);
-    suggest_backend(runtime, &runtime->engine.registry.plugins, &nearest, error);
-    return EBB_ERROR_SETTING;
+    return EBB_OK;
+}
+
+static void warn_of_needless_disabling(const ebb_runtime *runtime) {
+    for (const ebb_setting *given = runtime->settings.first; given; given = given->next) {
+        if (strcmp(given->name, "enabled") == 0 && !was_tried(runtime, given->section) &&
+            !is_enabled(&runtime->settings, given->section)) {
+            ebb_log_write(&runtime->engine.services.log, EBB_LOG_WARNING,
+                          "disabling '%s' changes nothing: it is not among the backends in use, "
+                          "and would have held no node",
+                          given->section);
+        }
+    }
 }
 
 ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
@@ -193,9 +199,8 @@ ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
     if (!was_tried(runtime, EBB_REFERENCE_BACKEND)) {
         EBB_TRY(load_named(runtime, EBB_REFERENCE_BACKEND, EBB_ORIGIN_NAME, error));
     }
-    for (const ebb_setting *setting = settings->first; setting; setting = setting->next) {
-        EBB_TRY(check_section(runtime, setting, error));
-    }
+    EBB_TRY(check_sections(runtime, &runtime->engine.registry.plugins, settings, error));
+    warn_of_needless_disabling(runtime);
     return EBB_OK;
 }
 
@@ -247,6 +252,7 @@ ebb_status ebb_backends_order(const ebb_runtime *runtime, const ebb_settings *ov
                             names.item);
         }
     }
+    EBB_TRY(check_sections(runtime, loaded, overrides, error));
     sort_backends(runtime, overrides, loaded, out_order);
     return EBB_OK;
 }
