@@ -15,6 +15,7 @@ from support import BUILD_DIR
 PROGRAMS = BUILD_DIR / "tests" / "lifetime"
 SANITIZED_USERS = ["user_asan_c", "user_asan_cpp"]
 CYCLES = 100
+RUNTIMES = ["one-runtime", "new-runtimes"]
 
 
 def run(*command, asan_options="detect_leaks=1"):
@@ -58,13 +59,21 @@ def test_exiting_without_shutting_down_is_safe(user, backend):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.fixture(scope="module", params=["one-runtime", "new-runtimes"])
-def cycles(request):
-    """Gives a figure's values at each moment of one kind, over all the cycles."""
-    done = run(PROGRAMS / "cycles", fetch("seeded-tiny"), CYCLES, request.param)
+def run_cycles(count, runtimes):
+    """Returns a function that gives a figure's values at each moment of one kind."""
+    done = run(PROGRAMS / "cycles", fetch("seeded-tiny"), count, runtimes)
     assert (done.returncode, done.stderr) == (0, "")
     reports = [json.loads(line) for line in done.stdout.splitlines()]
     return lambda figure, moment: [each[figure] for each in reports if each["moment"] == moment]
+
+
+def growth(values):
+    return max(values) - values[0]
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def cycles(request):
+    return run_cycles(CYCLES, request.param)
 
 
 def test_each_unload_unmaps_the_plugin(cycles):
@@ -77,8 +86,15 @@ def test_the_thread_count_comes_back(cycles):
     assert cycles("threads", "start") == cycles("threads", "end") == [1]
 
 
-@pytest.mark.parametrize(("figure", "allowance"), [("resident_kib", 256), ("mappings", 4)])
-def test_the_process_stays_flat_over_cycles(cycles, figure, allowance):
-    # The first cycles fault in oneDNN's code and settle glibc's heap.
-    settled, *later = cycles(figure, "unloaded")[10:]
-    assert max(later) - settled <= allowance, [settled, *later]
+def test_the_process_stays_flat_over_cycles(cycles):
+    # glibc's heap takes about 200 cycles to settle, and gains half a MiB on the way.
+    assert growth(cycles("resident_kib", "unloaded")) < 1024
+    assert growth(cycles("mappings", "unloaded")) <= 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtimes", RUNTIMES)
+def test_a_settled_process_gains_under_200_bytes_a_cycle(runtimes):
+    cycles = run_cycles(2000, runtimes)
+    assert growth(cycles("resident_kib", "unloaded")[500:]) * 1024 < 200 * 1500
+    assert growth(cycles("mappings", "unloaded")[500:]) <= 2

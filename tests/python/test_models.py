@@ -43,17 +43,16 @@ HEAVY_OPS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "MaxPool", "AveragePool"
 
 
 def cases():
-    """The first shape of each list is in the first tier. Sanitizer builds take only small ones."""
-    release, slow = pytest.mark.release, pytest.mark.slow
+    def case(model, shape, backend, *marks):
+        name = f"{model}-{spell(shape)}-{backend}"
+        return pytest.param(model, shape, backend, id=name, marks=marks)
+
     for model, (small, usual) in SHAPES.items():
-        for backend, shapes, marks in [
-            ("ref", small, []),
-            ("onednn", small[:1], []),
-            ("onednn", usual, [release]),
-        ]:
-            for index, shape in enumerate(shapes):
-                name = f"{model}-{spell(shape)}-{backend}"
-                yield pytest.param(model, shape, backend, id=name, marks=[slow] if index else marks)
+        # Sanitizer builds run only these two.
+        yield case(model, small[0], "ref")
+        yield case(model, small[0], "onednn")
+        yield from (case(model, shape, "ref", pytest.mark.release) for shape in small[1:])
+        yield from (case(model, shape, "onednn", pytest.mark.release) for shape in usual)
 
 
 @cache
