@@ -1,5 +1,6 @@
 #include "plugins/onednn/backend.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <stdlib.h>
@@ -12,6 +13,22 @@
  * whichever compiler built this file. They are NULL if oneDNN has none. */
 extern int omp_get_max_threads(void) __attribute__((weak));
 extern void omp_set_num_threads(int count) __attribute__((weak));
+
+/* libgomp allocates as it loads and never frees, so unloading it would leak. It would go with the
+ * plugin wherever oneDNN itself can be unmapped, as on Debian 13. */
+static void keep_openmp_mapped(void) {
+    const union {
+        int (*function)(void);
+        void *address;
+    } openmp = {omp_get_max_threads};
+    Dl_info library;
+    if (openmp.function && dladdr(openmp.address, &library)) {
+        void *handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+        if (handle) {
+            dlclose(handle);
+        }
+    }
+}
 
 int onednn_begin_serial(void) {
     int team_size = omp_get_max_threads ? omp_get_max_threads() : 1;
@@ -61,6 +78,7 @@ static ebb_status read_capacity(const ebb_host *host, int *out_capacity, ebb_err
 
 ebb_status onednn_backend_create(const ebb_host *host, onednn_backend **out_backend,
                                  ebb_error *error) {
+    keep_openmp_mapped();
     int capacity = 0;
     ebb_status status = read_capacity(host, &capacity, error);
     if (status != EBB_OK) {
