@@ -68,18 +68,22 @@ void ref_resize_read_inputs(const ebb_step *step, ref_resize *resize) {
     }
 }
 
-/* Frameworks divide by the scale in single precision, and that decides ties between two nearest
- * inputs. So does this, as long as single precision can tell positions apart. */
+/* Frameworks work with scales in single precision, which makes 10 x 0.7 a whole number and decides
+ * ties between two nearest inputs. So does this, as long as it can tell positions apart. */
+static double coarse(const ref_resize_axis *axis, double value) {
+    return ref_max(axis->inputs, axis->outputs) < 1 << 22 ? (float)value : value;
+}
+
 static double unscale(const ref_resize *resize, const ref_resize_axis *axis, double position) {
-    bool single = resize->radius == 0 && ref_max(axis->inputs, axis->outputs) < 1 << 22;
-    return single ? (float)position / (float)axis->scale : position / axis->scale;
+    bool is_nearest = resize->radius == 0;
+    return is_nearest ? coarse(axis, position / coarse(axis, axis->scale)) : position / axis->scale;
 }
 
 /* Where an output lies among the inputs, or NaN if it takes the extrapolation value. */
 static double coordinate(const ref_resize *resize, const ref_resize_axis *axis, int64_t output) {
     double position = (double)output;
     double inputs = (double)axis->inputs;
-    double width = axis->scale * inputs; /* of the output, before it is rounded */
+    double width = coarse(axis, axis->scale * inputs); /* of the output; it may be fractional */
     double last = inputs - 1;
     double spread = axis->outputs > 1 ? position * last / (width - 1) : 0;
     double centred = unscale(resize, axis, position + 0.5) - 0.5;
