@@ -13,7 +13,7 @@ static bool add_node(ebb_match *match, ebb_node *node) {
             return true;
         }
     }
-    if (match->count == EBB_MATCH_CAPACITY) {
+    if (match->count == EBB_MATCH_CAPACITY || node->unrunnable) {
         return false;
     }
     match->nodes[match->count++] = node;

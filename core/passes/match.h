@@ -19,7 +19,8 @@ ebb_match ebb_match_begin(ebb_node *anchor);
 /* Adds the producer of `value` and returns it, if it is that standard op and is not folded. */
 ebb_node *ebb_match_producer(ebb_match *match, const ebb_value *value, const char *op);
 
-/* Makes `node`, which reads the result so far, the root. False if the match is full. */
+/* Makes `node`, which reads the result so far, the root. False if the match is full,
+ * or if the node is unrunnable: it has to stay, for a run that reaches it to fail. */
 bool ebb_match_extend(ebb_match *match, ebb_node *node);
 
 /* Reads a constant of one element. `value` may be NULL. */

@@ -5,7 +5,7 @@
 ebb_status ebb_rewrite_each(const ebb_placer *placer, ebb_graph *graph, ebb_rewrite_rule *rule,
                             ebb_error *error) {
     for (ebb_node *node = graph->first; node; node = node->next) {
-        if (!node->folded) {
+        if (!node->folded && !node->unrunnable) {
             EBB_TRY(rule(placer, node, error));
         }
     }
@@ -41,22 +41,10 @@ void ebb_rewrite_commit(const ebb_match *match, ebb_node *node) {
     }
 }
 
-/* The planner evaluates such nodes itself, and what follows them counts on that. */
-static bool has_shape_arithmetic(const ebb_match *match) {
-    for (size_t i = 0; i < match->count; i++) {
-        if (ebb_node_is_shape_arithmetic(match->nodes[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 ebb_status ebb_rewrite_offer(const ebb_placer *placer, const ebb_match *match, ebb_node *node,
                              bool *out_taken, ebb_error *error) {
-    if (!has_shape_arithmetic(match)) {
-        EBB_TRY(ebb_node_verify(node, error));
-        EBB_TRY(ebb_place_replacement(placer, node, match->nodes, match->count, error));
-    }
+    EBB_TRY(ebb_node_verify(node, error));
+    EBB_TRY(ebb_place_replacement(placer, node, match->nodes, match->count, error));
     if (out_taken) {
         *out_taken = node->kernel != NULL;
     }

@@ -7,8 +7,8 @@
 
 typedef ebb_status ebb_rewrite_rule(const ebb_placer *placer, ebb_node *node, ebb_error *error);
 
-/* Calls `rule` on each node that is not folded, in order. The rule may remove any nodes, as long
- * as the one that it was given goes last. */
+/* Calls `rule` on each node that is neither folded nor unrunnable, in order. The rule may remove
+ * any nodes, as long as the one that it was given goes last. */
 EBB_MUST_CHECK ebb_status ebb_rewrite_each(const ebb_placer *placer, ebb_graph *graph,
                                            ebb_rewrite_rule *rule, ebb_error *error);
 
