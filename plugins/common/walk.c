@@ -57,8 +57,9 @@ int64_t ebb_walk_elements(const ebb_walk *walk) {
 }
 
 void ebb_cursor_seek(const ebb_walk *walk, int64_t position, ebb_cursor *out_cursor) {
-    *out_cursor = (ebb_cursor){0};
-    for (int32_t i = 0; i < walk->rank && position > 0; i++) {
+    out_cursor->to = 0;
+    out_cursor->from = 0;
+    for (int32_t i = 0; i < walk->rank; i++) {
         const ebb_walk_axis *axis = &walk->axes[i];
         out_cursor->index[i] = position % axis->size;
         out_cursor->to += out_cursor->index[i] * axis->to;

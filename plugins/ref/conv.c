@@ -193,8 +193,9 @@ static void convolve(const ebb_step *step, const convolution *job) {
 
 /* ---- Transposed ---- */
 
+/* Of two numbers above 0. */
 static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    return b == 0 ? a : greatest_common_divisor(b, a % b);
+    return a % b == 0 ? b : greatest_common_divisor(b, a % b);
 }
 
 /* Narrows an axis of a transposed convolution to the outputs `phase`, `phase` + stride and so on.

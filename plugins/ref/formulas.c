@@ -188,12 +188,12 @@ const ref_formula ref_where = {.float32 = where_float32, .float64 = where_float6
 /* clang-format on */
 
 ref_loop *ref_formula_loop(const ref_formula *formula, ebb_dtype dtype) {
-    ref_loop *const loops[EBB_BFLOAT16 + 1] = {
-        [EBB_FLOAT32] = formula->float32, [EBB_FLOAT64] = formula->float64,
-        [EBB_INT64] = formula->int64,     [EBB_UINT64] = formula->uint64,
-        [EBB_BOOL] = formula->boolean,
-    };
-    return loops[dtype];
+    return dtype == EBB_FLOAT32   ? formula->float32
+           : dtype == EBB_FLOAT64 ? formula->float64
+           : dtype == EBB_INT64   ? formula->int64
+           : dtype == EBB_UINT64  ? formula->uint64
+           : dtype == EBB_BOOL    ? formula->boolean
+                                  : NULL;
 }
 
 void ref_update(const ref_formula *formula, ebb_dtype dtype, void *left, const void *right,

@@ -37,7 +37,7 @@ static ebb_status run_gather(const ebb_step *step, ebb_error *error) {
     const int64_t output_dims[] = {before, count, after};
     ebb_operand input = ref_reshaped(data, 3, input_dims);
     ebb_operand output = ref_reshaped(step->outputs[0], 3, output_dims);
-    ref_remap(step, &(ref_mapping){&output, &input, 1U << 1, gather_source, &rule, 0});
+    ref_remap(step, &(ref_mapping){&output, &input, 1U << 1, gather_source, &rule, {0}});
     return EBB_OK;
 }
 
@@ -50,7 +50,7 @@ static int64_t tile_source(const void *input, int32_t axis, int64_t index) {
 static ebb_status run_tile(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
-    ref_mapping mapping = {step->outputs[0], input, 0, tile_source, input, 0};
+    ref_mapping mapping = {step->outputs[0], input, 0, tile_source, input, {0}};
     for (int32_t axis = 0; axis < input->rank; axis++) {
         if (ref_extent(mapping.output, axis) != ref_extent(input, axis)) {
             mapping.mapped_axes |= 1U << axis;
@@ -112,7 +112,7 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
     const ebb_operand *value = ref_input(step, 2);
     const ebb_operand *axes = ref_input(step, 3);
     pad_rule rule = {.mode = ref_choice(step, "mode", pad_modes)};
-    ref_mapping mapping = {step->outputs[0], input, 0, pad_source, &rule, 0};
+    ref_mapping mapping = {step->outputs[0], input, 0, pad_source, &rule, {0}};
     if (ref_length(value) > 0) {
         memcpy(&mapping.filler, value->data, ebb_dtype_bytes(value->dtype));
     }

@@ -14,18 +14,18 @@ enum { LEAST_TERMS_TO_SHARE = 1 << 20 };
 typedef void patch_function(void *totals, const void *left, const void *right, int64_t pitch,
                             int64_t depth);
 
-/* The outer loop steps by a pointer, so that compilers vectorise along the columns. Given a
- * counter, GCC vectorises along the depth, which is a quarter as fast. */
+/* The pragma picks the loop to vectorise. Left alone, GCC picks one that is a quarter as fast. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
 #define PATCH_FUNCTION(name, type, total_type)                                                     \
     static void name(void *totals, const void *left, const void *right, int64_t pitch,             \
                      int64_t depth) {                                                              \
         type sums[PATCH_ROWS][PATCH_COLUMNS] = {{0}};                                              \
-        const type *a = left;                                                                      \
-        for (const type *b = right, *end = b + depth * pitch; b < end; a++, b += pitch) {          \
+        for (int64_t k = 0; k < depth; k++) {                                                      \
+            const type *terms = (const type *)right + k * pitch;                                   \
             for (int row = 0; row < PATCH_ROWS; row++) {                                           \
-                for (int column = 0; column < PATCH_COLUMNS; column++) {                           \
-                    sums[row][column] += a[row * depth] * b[column];                               \
+                type factor = ((const type *)left)[row * depth + k];                               \
+                _Pragma("omp simd") for (int column = 0; column < PATCH_COLUMNS; column++) {       \
+                    sums[row][column] += factor * terms[column];                                   \
                 }                                                                                  \
             }                                                                                      \
         }                                                                                          \
@@ -82,8 +82,7 @@ static void plan_tiles(const ebb_step *step, const ref_product *product, tiling 
     int64_t factor_bytes = (int64_t)ebb_dtype_bytes(out_plan->factor_type);
     out_plan->left_at = rows * columns * (int64_t)ebb_dtype_bytes(wide);
     out_plan->right_at = out_plan->left_at + rows * depth * factor_bytes;
-    /* A patch's loop ends on an address in the row after the last. */
-    out_plan->slot_bytes = round_up(out_plan->right_at + (depth + 1) * columns * factor_bytes, 64);
+    out_plan->slot_bytes = round_up(out_plan->right_at + depth * columns * factor_bytes, 64);
 
     double terms = (double)(product->batches * product->rows * product->columns) *
                    (double)ref_max(product->depth, 1);
@@ -151,7 +150,8 @@ void ref_product_measure(const ebb_step *step, const ref_product *product, ebb_n
 void ref_product_run(const ebb_step *step, const ref_product *product) {
     tiling plan;
     plan_tiles(step, product, &plan);
-    int64_t slots = ref_min(plan.useful_slots, (int64_t)step->workspace_bytes / plan.slot_bytes);
+    int64_t slots =
+        ref_min(plan.useful_slots, (int64_t)step->workspace_bytes / ref_max(plan.slot_bytes, 1));
     if (slots > 1) {
         step->host->parallel_for(step->host, slots, compute_tiles, &plan);
     } else {

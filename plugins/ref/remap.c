@@ -54,8 +54,8 @@ static void copy_row(const remapping *job, int64_t row, int64_t first, const int
                      int64_t count) {
     const ref_mapping *mapping = job->mapping;
     ref_span to = ref_span_of(mapping->output, (row * job->columns + first) * job->chunk, 1);
-    uint64_t filler_bits = mapping->filler;
-    ref_span filler = {&filler_bits, to.dtype, 0};
+    ref_element element = mapping->filler;
+    ref_span filler = {&element, to.dtype, 0};
     int64_t offset = row_offset(job, row);
     if (offset == REF_NO_SOURCE) {
         ref_convert(to, filler, count * job->chunk);

@@ -3,7 +3,7 @@
 #ifndef EBB_PLUGINS_REF_REMAP_H
 #define EBB_PLUGINS_REF_REMAP_H
 
-#include "plugins/ref/ref.h"
+#include "plugins/ref/values.h"
 
 enum { REF_NO_SOURCE = -1 };
 
@@ -14,7 +14,7 @@ typedef struct ref_mapping {
     /* An index into the input, or REF_NO_SOURCE. Both count in the whole tensor, not in a tile. */
     int64_t (*source)(const void *rule, int32_t axis, int64_t index);
     const void *rule;
-    uint64_t filler; /* holds an element, for outputs that have no source */
+    ref_element filler; /* for outputs that have no source */
 } ref_mapping;
 
 void ref_remap(const ebb_step *step, const ref_mapping *mapping);

@@ -21,7 +21,7 @@ static int64_t nearest_source(const void *resize, int32_t axis, int64_t index) {
 }
 
 static void copy_nearest(const ebb_step *step, const ref_resize *resize) {
-    ref_mapping mapping = {step->outputs[0], step->inputs[0], 0, nearest_source, resize, 0};
+    ref_mapping mapping = {step->outputs[0], step->inputs[0], 0, nearest_source, resize, {0}};
     ref_fill(ref_dense(&mapping.filler, mapping.output->dtype),
              ebb_op_float(step->op, "extrapolation_value"), 1);
     for (int32_t axis = 0; axis < mapping.output->rank; axis++) {

@@ -142,22 +142,24 @@ static converter *direct_converter(ebb_dtype to, ebb_dtype from) {
 }
 
 static void convert_in_passes(ref_span to, ref_span from, int64_t count) {
+    ebb_dtype wide_type = types[from.dtype].wide_type;
+    converter *narrow = direct_converter(to.dtype, wide_type);
+    converter *to_real = wide_type == EBB_INT64 ? signed_for_narrowing : unsigned_for_narrowing;
     for (int64_t done = 0; done < count; done += REF_BLOCK) {
         int64_t part = ref_min(REF_BLOCK, count - done);
-        ebb_dtype wide_type = types[from.dtype].wide_type;
+        void *out = ref_shift(to, done * to.stride).data;
+        const void *in = ref_shift(from, done * from.stride).data;
         ref_buffer wide;
-        ref_buffer real;
-        const ref_buffer *source = &wide;
-        types[from.dtype].widen(&wide, 1, ref_shift(from, done * from.stride).data, from.stride,
-                                part);
-        converter *narrow = direct_converter(to.dtype, wide_type);
-        if (!narrow) {
-            (wide_type == EBB_INT64 ? signed_for_narrowing
-                                    : unsigned_for_narrowing)(&real, 1, &wide, 1, part);
-            source = &real;
-            narrow = types[to.dtype].from_real;
+        /* NOLINTBEGIN(clang-analyzer-core.CallAndMessage): every type has these converters */
+        types[from.dtype].widen(&wide, 1, in, from.stride, part);
+        if (narrow) {
+            narrow(out, to.stride, &wide, 1, part);
+        } else {
+            ref_buffer real;
+            to_real(&real, 1, &wide, 1, part);
+            types[to.dtype].from_real(out, to.stride, &real, 1, part);
         }
-        narrow(ref_shift(to, done * to.stride).data, to.stride, source, 1, part);
+        /* NOLINTEND(clang-analyzer-core.CallAndMessage) */
     }
 }
 

@@ -15,6 +15,15 @@ typedef union ref_buffer {
     uint64_t bits[REF_BLOCK];
 } ref_buffer;
 
+/* One element of any type. */
+typedef union ref_element {
+    uint64_t bits64;
+    uint32_t bits32;
+    uint16_t bits16;
+    double float64;
+    float float32;
+} ref_element;
+
 /* Elements of one type, a stride apart. A source's stride may be 0 or negative. */
 typedef struct ref_span {
     void *data;

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
 import support
@@ -300,6 +300,37 @@ def test_element_wise_ops_broadcast_in_every_type(check):
         cases += [Case(op, a, b) for op in functions] + [Case("Where", a > 1, a, b)]
         expected += [f(a, b) for f in functions.values()] + [np.where(a > 1, a, b)]
     check(cases, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "step"), [("FLOAT16", 2**-10), ("BFLOAT16", 2**-7), ("DOUBLE", 1e-6)]
+)
+def test_layers_run_in_every_float_type(name, step, flags):
+    def sixteenths(*shape):
+        return np.round(random(*shape) * 16) / 16  # exact in each of the types
+
+    x, vector = sixteenths(1, 4, 6, 5), np.abs(sixteenths(4)) + 1
+    cases = [Case(op, x, sixteenths(4, 4, 3, 3), vector) for op in ("Conv", "ConvTranspose")]
+    cases += [Case("Conv", x, sixteenths(4, 1, 3, 3), group=4), Case("MatMul", x, sixteenths(5, 3))]
+    cases += [Case(op, x, kernel_shape=[2, 2]) for op in ("MaxPool", "AveragePool")]
+    cases += [Case(op, x) for op in ("Softmax", "LogSoftmax", "ReduceL2", "Gelu", "Sigmoid")]
+    cases += [Case("BatchNormalization", x, *[vector] * 4), Case("Mean", x, x, -x)]
+    cases += [Case("LayerNormalization", x, sixteenths(6, 5), axis=2), Case("PRelu", x, x[0])]
+    model, inputs = build(cases)
+    expected = support.run_ort(model, inputs)
+
+    nodes = []
+    for node in model.graph.node:
+        to = getattr(TensorProto, name)
+        nodes += [helper.make_node("Cast", [x], [f"{x}_in"], to=to) for x in node.input]
+        result = node.output[0]
+        node.input[:], node.output[:] = [f"{x}_in" for x in node.input], [f"{result}_out"]
+        nodes += [node, helper.make_node("Cast", node.output, [result], to=TensorProto.FLOAT)]
+    graph = model.graph
+    graph.CopyFrom(helper.make_graph(nodes, name, graph.input, graph.output, graph.initializer))
+    actual = support.run_ebb(model, inputs, *flags).outputs
+    for case, one_actual, one_expected in zip(cases, actual, expected, strict=True):
+        np.testing.assert_allclose(one_actual, one_expected, step, 1e-5, err_msg=repr(case))
 
 
 def test_integers_wrap_and_stay_exact(check):
