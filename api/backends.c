@@ -276,7 +276,7 @@ static void list_file(void *context, const char *name, const char *path) {
 void ebb_runtime_visit_backends(ebb_runtime *runtime, ebb_backend_visitor visit, void *user) {
     ebb_hold hold;
     ebb_plugin_list order;
-    ebb_registry_hold(&runtime->engine.registry, &hold, "a listing of the backends");
+    ebb_registry_hold(&runtime->engine.registry, &hold, "a listing of the backends", NULL);
     sort_backends(runtime, NULL, &hold.plugins, &order);
     for (size_t i = 0; i < order.count; i++) {
         const ebb_plugin *plugin = order.at[i];

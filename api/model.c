@@ -5,11 +5,16 @@
 #include "api/entry.h"
 #include "formats/onnx/onnx.h"
 
-typedef struct model_source {
+typedef struct load_request {
+    ebb_runtime *runtime;
     const char *path; /* or NULL, for bytes */
     const void *bytes;
     size_t size;
-} model_source;
+    const ebb_settings *overrides;
+    ebb_settings settings; /* the runtime's, with the overrides on top */
+    const char *name;
+    ebb_model **out_model;
+} load_request;
 
 static void warn_of_idle_plugins(const ebb_model *model, const ebb_plugin_list *order) {
     for (size_t i = 0; i < order->count; i++) {
@@ -22,20 +27,20 @@ static void warn_of_idle_plugins(const ebb_model *model, const ebb_plugin_list *
     }
 }
 
-/* `settings` are the runtime's with the model's `overrides` on top. */
-static ebb_status build(ebb_model *model, const model_source *source, const ebb_settings *settings,
-                        const ebb_settings *overrides, ebb_error *error) {
+static ebb_status build(ebb_model *model, const load_request *request, ebb_error *error) {
+    const ebb_settings *settings = &request->settings;
     ebb_network *network = &model->network;
     ebb_plugin_list order;
-    EBB_TRY(ebb_backends_order(model->runtime, overrides, &network->hold.plugins, &order, error));
+    EBB_TRY(ebb_backends_order(model->runtime, request->overrides, &network->hold.plugins, &order,
+                               error));
     EBB_TRY(ebb_network_use_backends(network, &order, error));
     network->context.workspace_limit =
         ebb_settings_number(settings, "memory", "workspace_limit", 0);
     network->module.precision =
         (int32_t)ebb_settings_number(settings, "runtime", "precision", EBB_PRECISION_FP32);
-    EBB_TRY(source->path
-                ? ebb_onnx_import_file(&network->module, source->path, error)
-                : ebb_onnx_import_bytes(&network->module, source->bytes, source->size,
+    EBB_TRY(request->path
+                ? ebb_onnx_import_file(&network->module, request->path, error)
+                : ebb_onnx_import_bytes(&network->module, request->bytes, request->size,
                                         ebb_settings_text(settings, "model", "data_dir"), error));
     EBB_TRY(ebb_network_compile(network, ebb_settings_disabled_passes(settings), error));
     warn_of_idle_plugins(model, &order);
@@ -43,31 +48,48 @@ static ebb_status build(ebb_model *model, const model_source *source, const ebb_
     return ebb_model_describe(model, error);
 }
 
-static ebb_status load(ebb_runtime *runtime, const model_source *source,
-                       const ebb_settings *overrides, ebb_model **out_model, ebb_error *error) {
-    EBB_TRY(ebb_settings_check_for_model(overrides, error));
-    const char *name = source->path ? source->path : "model from memory";
+static ebb_status attempt(void *argument, ebb_ticket *ticket, ebb_error *error) {
+    (void)ticket;
+    const load_request *request = argument;
+    ebb_runtime *runtime = request->runtime;
+    const size_t name_bytes = strlen(request->name) + 1;
     ebb_model *model =
-        ebb_allocate_zeroed(runtime->engine.tag, 1, sizeof *model + strlen(name) + 1, error);
+        ebb_allocate_zeroed(runtime->engine.tag, 1, sizeof *model + name_bytes, error);
     if (!model) {
         return EBB_ERROR_MEMORY;
     }
     atomic_fetch_add(&runtime->references, 1);
     model->runtime = runtime;
     ebb_network_init(&model->network, &runtime->engine,
-                     memcpy(model->name, name, strlen(name) + 1));
-
-    ebb_settings settings = {.tag = runtime->engine.tag};
-    ebb_status status = ebb_settings_merge(&settings, &runtime->settings, error);
-    status = status == EBB_OK ? ebb_settings_merge(&settings, overrides, error) : status;
-    status = status == EBB_OK ? build(model, source, &settings, overrides, error) : status;
-    ebb_settings_clear(&settings);
+                     memcpy(model->name, request->name, name_bytes),
+                     ebb_settings_number(&request->settings, "model", "memory_limit", 0));
+    const ebb_status status = build(model, request, error);
     if (status == EBB_OK) {
-        *out_model = model;
+        *request->out_model = model;
     } else {
-        ebb_error_prefix(error, "%s", name);
         ebb_model_release(model);
     }
+    return status;
+}
+
+/* A load takes its turn for memory as a run does. */
+static ebb_status load(load_request *request, ebb_error *error) {
+    ebb_runtime *runtime = request->runtime;
+    EBB_TRY(ebb_settings_check_for_model(request->overrides, error));
+    ebb_status status = ebb_settings_merge(&request->settings, &runtime->settings, error);
+    status = status == EBB_OK ? ebb_settings_merge(&request->settings, request->overrides, error)
+                              : status;
+    const char *source = request->path ? request->path : "model from memory";
+    const char *name = ebb_settings_text(&request->settings, "model", "name");
+    request->name = name ? name : source;
+    if (status == EBB_OK) {
+        status = ebb_line_take_turn(&runtime->engine.scheduler.line, &(ebb_patience){0}, attempt,
+                                    request, error);
+    }
+    if (status != EBB_OK) {
+        ebb_error_prefix(error, "%s", source);
+    }
+    ebb_settings_clear(&request->settings);
     return status;
 }
 
@@ -78,7 +100,8 @@ ebb_status ebb_model_load(ebb_runtime *runtime, const char *path, const ebb_sett
     *out_model = NULL;
     EBB_REQUIRE(runtime, error);
     EBB_REQUIRE(path, error);
-    return load(runtime, &(model_source){.path = path}, settings, out_model, error);
+    return load(&(load_request){runtime, path, .overrides = settings, .out_model = out_model},
+                error);
 }
 
 ebb_status ebb_model_load_bytes(ebb_runtime *runtime, const void *bytes, size_t size,
@@ -89,7 +112,8 @@ ebb_status ebb_model_load_bytes(ebb_runtime *runtime, const void *bytes, size_t 
     *out_model = NULL;
     EBB_REQUIRE(runtime, error);
     EBB_REQUIRE(bytes, error);
-    return load(runtime, &(model_source){NULL, bytes, size}, settings, out_model, error);
+    return load(&(load_request){runtime, NULL, bytes, size, settings, .out_model = out_model},
+                error);
 }
 
 void ebb_model_release(ebb_model *model) {

@@ -1,7 +1,8 @@
-/* Checks a caller's tensors against the model, and runs it. */
+/* Checks a caller's tensors against the model, and runs or plans it. */
 #include "api/entry.h"
 #include "api/model.h"
-#include "core/schedule/executor.h"
+#include "core/base/system.h"
+#include "core/schedule/forecast.h"
 
 typedef struct named_request {
     ebb_request request; /* first, so that a pointer to it is one to this */
@@ -82,6 +83,10 @@ static ebb_status check_inputs(const named_request *self, ebb_error *error) {
         if (!given) {
             return EBB_FAIL(error, EBB_ERROR_INPUT, "input '%.160s' is missing", name);
         }
+        if (self->request.outputs && !given->data && ebb_tensor_size(given)) {
+            return EBB_FAIL(error, EBB_ERROR_ARGUMENT, "input '%.160s' has a shape but no data",
+                            name);
+        }
         EBB_TRY(check_tensor("input", name, given, &graph->inputs[i]->tensor, error));
     }
     if (self->input_count > graph->input_count) {
@@ -118,6 +123,10 @@ static ebb_status check_outputs(const named_request *self, size_t count, ebb_err
         if (!outputs[i]) {
             continue;
         }
+        if (!outputs[i]->data && ebb_tensor_size(outputs[i])) {
+            return EBB_FAIL(error, EBB_ERROR_ARGUMENT, "the tensor for output '%.160s' has no data",
+                            name);
+        }
         EBB_TRY(check_tensor("the tensor for output", name, outputs[i], &result->inputs[i]->tensor,
                              error));
         if (overlaps_any(outputs[i], self->inputs, self->input_count) ||
@@ -129,32 +138,79 @@ static ebb_status check_outputs(const named_request *self, size_t count, ebb_err
     return EBB_OK;
 }
 
+static named_request make_request(ebb_model *model, const char *const *names,
+                                  ebb_tensor *const *inputs, size_t input_count) {
+    ebb_network *network = &model->network;
+    return (named_request){
+        {&network->context, &network->program, &network->line, find_input, .outputs = NULL},
+        model,
+        names,
+        inputs,
+        input_count};
+}
+
+static void apply_options(ebb_request *request, const ebb_run_options *given) {
+    ebb_run_options options;
+    ebb_copy_common(&options, sizeof options, given, given->struct_size);
+    const uint64_t timeout = options.timeout_nanoseconds;
+    request->patience =
+        (ebb_patience){timeout && timeout < INT64_MAX ? ebb_now_nanoseconds() + timeout : 0,
+                       options.should_stop, options.user};
+    request->on_step = options.on_step;
+    request->on_result = options.on_result;
+    request->user = options.user;
+}
+
 ebb_status ebb_model_run(ebb_model *model, const char *const *input_names,
                          ebb_tensor *const *inputs, size_t input_count, ebb_tensor **outputs,
                          size_t output_count, const ebb_run_options *options, ebb_error *error) {
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(model, error);
     EBB_REQUIRE(outputs, error);
-    ebb_run_options given = {0};
+    named_request self = make_request(model, input_names, inputs, input_count);
+    self.request.outputs = outputs;
     if (options) {
-        memcpy(&given, options,
-               options->struct_size < sizeof given ? options->struct_size : sizeof given);
+        apply_options(&self.request, options);
     }
-    ebb_network *network = &model->network;
-    const named_request self = {
-        .request = {.context = &network->context,
-                    .program = &network->program,
-                    .plans = &network->plans,
-                    .input = find_input,
-                    .outputs = outputs,
-                    .on_step = given.on_step,
-                    .user = given.user},
-        .model = model,
-        .names = input_names,
-        .inputs = inputs,
-        .input_count = input_count,
-    };
     EBB_TRY(check_inputs(&self, error));
     EBB_TRY(check_outputs(&self, output_count, error));
     return ebb_execute(&self.request, error);
+}
+
+static void report_step(void *context, const ebb_planned_step *step) {
+    const ebb_plan_report *report = context;
+    if (report->on_step) {
+        report->on_step(report->user, &(ebb_planned_step_info){step->node->index, step->live_bytes,
+                                                               step->demand.workspace_bytes});
+    }
+}
+
+static void report_tensor(void *context, const ebb_value *value, const ebb_planned_tensor *tensor) {
+    const ebb_plan_report *report = context;
+    if (report->on_peak_tensor) {
+        report->on_peak_tensor(report->user, &(ebb_live_tensor_info){
+                                                 value->name, value->producer->index, tensor->dtype,
+                                                 tensor->rank, tensor->dims, tensor->bytes});
+    }
+}
+
+ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
+                          ebb_tensor *const *inputs, size_t input_count, ebb_plan_report *report,
+                          ebb_error *error) {
+    EBB_ENSURE_ERROR(error);
+    EBB_REQUIRE(model, error);
+    EBB_REQUIRE(report, error);
+    const named_request self = make_request(model, input_names, inputs, input_count);
+    EBB_TRY(check_inputs(&self, error));
+    ebb_plan_report whole;
+    ebb_copy_common(&whole, sizeof whole, report, report->struct_size);
+    ebb_forecast forecast = {report_step, report_tensor, .context = &whole};
+    EBB_TRY(ebb_forecast_run(&self.request, &forecast, error));
+    whole.peak_bytes = forecast.peak_bytes;
+    memcpy(whole.purpose_bytes, forecast.by_purpose, sizeof whole.purpose_bytes);
+    whole.least_limit_bytes = forecast.least_limit_bytes;
+    whole.peak_node = forecast.peak ? forecast.peak->index : EBB_NO_NODE;
+    whole.unknown_from_node = forecast.unknown_from ? forecast.unknown_from->index : EBB_NO_NODE;
+    ebb_copy_common(report, whole.struct_size, &whole, sizeof whole);
+    return EBB_OK;
 }

@@ -8,6 +8,8 @@
 /* Enough for the primitives of several convolutional models at one shape each. */
 #define DEFAULT_CACHE_BYTES ((uint64_t)16 << 20)
 
+#define DEFAULT_RELEASE_NANOSECONDS 1000000000U
+
 const char *ebb_version(void) {
     return EBB_VERSION;
 }
@@ -23,7 +25,7 @@ static const char *plugin_setting(const void *settings, const char *plugin, cons
 
 static uint64_t device_limit(const void *settings, const char *plugin) {
     return ebb_settings_number(settings, plugin, "memory_limit",
-                               ebb_settings_number(settings, "memory", "limit", 0));
+                               ebb_settings_number(settings, "memory", "limit", EBB_DEFAULT_LIMIT));
 }
 
 static ebb_engine_config configure(const ebb_settings *given, const ebb_settings *kept) {
@@ -31,10 +33,12 @@ static ebb_engine_config configure(const ebb_settings *given, const ebb_settings
     threads = threads ? threads : ebb_usable_cpus();
     const uint64_t failure = ebb_settings_number(given, "debug", "fail_allocation", 0);
     return (ebb_engine_config){
-        .threads = threads < EBB_MAX_THREADS ? (uint32_t)threads : EBB_MAX_THREADS,
-        .host_limit = ebb_settings_number(given, "memory", "limit", 0),
-        .state_cache_bytes =
-            ebb_settings_number(given, "memory", "cache_limit", DEFAULT_CACHE_BYTES),
+        .scheduler = {.threads = threads < EBB_MAX_THREADS ? (uint32_t)threads : EBB_MAX_THREADS,
+                      .state_cache_bytes =
+                          ebb_settings_number(given, "memory", "cache_limit", DEFAULT_CACHE_BYTES),
+                      .release_after = ebb_settings_number(given, "memory", "release_after",
+                                                           DEFAULT_RELEASE_NANOSECONDS)},
+        .host_limit = ebb_settings_number(given, "memory", "limit", EBB_DEFAULT_LIMIT),
         .first_failure = failure,
         .last_failure =
             ebb_settings_number(given, "debug", "keep_failing", 0) ? UINT64_MAX : failure,
@@ -92,15 +96,4 @@ ebb_status ebb_runtime_unload_backend(ebb_runtime *runtime, const char *name, eb
     EBB_REQUIRE(runtime, error);
     EBB_REQUIRE(name, error);
     return ebb_engine_unload(&runtime->engine, name, error);
-}
-
-void ebb_runtime_memory(const ebb_runtime *runtime, ebb_memory_usage *out_usage) {
-    const ebb_ledger *ledger = &runtime->engine.ledger;
-    ebb_memory_usage usage = {out_usage->struct_size, ledger->total.current, ledger->total.peak,
-                              ledger->untracked};
-    /* Another thread may be between raising the one and the other. */
-    usage.peak_bytes =
-        usage.peak_bytes < usage.current_bytes ? usage.current_bytes : usage.peak_bytes;
-    memset(out_usage, 0, usage.struct_size);
-    memcpy(out_usage, &usage, usage.struct_size < sizeof usage ? usage.struct_size : sizeof usage);
 }

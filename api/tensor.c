@@ -66,6 +66,16 @@ ebb_status ebb_tensor_wrap(ebb_dtype dtype, const int64_t *dims, size_t rank, vo
     return make_handle(&tensor, out_tensor, error);
 }
 
+ebb_status ebb_tensor_describe(ebb_dtype dtype, const int64_t *dims, size_t rank,
+                               ebb_tensor **out_tensor, ebb_error *error) {
+    EBB_ENSURE_ERROR(error);
+    EBB_REQUIRE(out_tensor, error);
+    *out_tensor = NULL;
+    ebb_tensor tensor;
+    EBB_TRY(describe(dtype, dims, rank, &tensor, error));
+    return make_handle(&tensor, out_tensor, error);
+}
+
 static ebb_status parse_onnx(ebb_module *module, const void *bytes, size_t size,
                              ebb_tensor **out_tensor, ebb_error *error) {
     ebb_value *constant = NULL;

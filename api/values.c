@@ -29,10 +29,14 @@ bool ebb_parse_count(const char *text, uint64_t *out_count) {
     return read_digits(&text, out_count) > 0 && *text == '\0';
 }
 
-/* Not strtod, whose decimal point is the application's locale's. */
-bool ebb_parse_size(const char *text, uint64_t *out_bytes) {
-    static const char *const units[] = {"",    "b", "bytes", "k",   "kb", "kib", "m",   "mb",
-                                        "mib", "g", "gb",    "gib", "t",  "tb",  "tib", NULL};
+typedef struct unit {
+    const char *name; /* NULL ends a list */
+    double size;
+} unit;
+
+/* A decimal number and a unit, which may be "" for a whole number. Not strtod, whose decimal point
+ * is that of the application's locale. */
+static bool parse_quantity(const char *text, const unit *units, uint64_t *out_amount) {
     uint64_t whole = 0;
     uint64_t digits = 0;
     if (read_digits(&text, &whole) == 0) {
@@ -45,13 +49,29 @@ bool ebb_parse_size(const char *text, uint64_t *out_bytes) {
     for (; places; places--) {
         fraction /= 10;
     }
-    uint64_t unit = 0;
-    if (!find_word(text + strspn(text, " \t"), units, &unit) || (has_point && unit < 3)) {
-        return false;
+    text += strspn(text, " \t");
+    while (units->name && strcasecmp(text, units->name) != 0) {
+        units++;
     }
-    const double bytes = ((double)whole + fraction) * (double)((uint64_t)1 << (10 * (unit / 3)));
-    *out_bytes = bytes < 0x1p62 ? (uint64_t)bytes : 0;
-    return bytes < 0x1p62;
+    const double amount = ((double)whole + fraction) * units->size;
+    const bool valid = units->name && !(has_point && units->size == 1) && amount < 0x1p62;
+    *out_amount = valid ? (uint64_t)amount : 0;
+    return valid;
+}
+
+bool ebb_parse_size(const char *text, uint64_t *out_bytes) {
+    static const unit units[] = {{"", 1},         {"b", 1},        {"bytes", 1},    {"k", 0x1p10},
+                                 {"kb", 0x1p10},  {"kib", 0x1p10}, {"m", 0x1p20},   {"mb", 0x1p20},
+                                 {"mib", 0x1p20}, {"g", 0x1p30},   {"gb", 0x1p30},  {"gib", 0x1p30},
+                                 {"t", 0x1p40},   {"tb", 0x1p40},  {"tib", 0x1p40}, {NULL, 0}};
+    return parse_quantity(text, units, out_bytes);
+}
+
+bool ebb_parse_duration(const char *text, uint64_t *out_nanoseconds) {
+    static const unit units[] = {{"ms", 1e6}, {"s", 1e9}, {"min", 6e10}, {"h", 3.6e12}, {NULL, 0}};
+    *out_nanoseconds = strcasecmp(text, "never") == 0 ? UINT64_MAX : 0;
+    return *out_nanoseconds || strcmp(text, "0") == 0 ||
+           parse_quantity(text, units, out_nanoseconds);
 }
 
 bool ebb_parse_limit(const char *text, uint64_t *out_bytes) {

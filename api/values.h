@@ -12,6 +12,8 @@ bool ebb_parse_count(const char *text, uint64_t *out_count);
 bool ebb_parse_size(const char *text, uint64_t *out_bytes);
 /* A size above zero, or "none", which gives 0. */
 bool ebb_parse_limit(const char *text, uint64_t *out_bytes);
+/* "1s", "250 ms", "2min" or "0"; "never" gives UINT64_MAX. */
+bool ebb_parse_duration(const char *text, uint64_t *out_nanoseconds);
 bool ebb_parse_switch(const char *text, uint64_t *out_on);
 /* Gives an EBB_PRECISION_ value. */
 bool ebb_parse_precision(const char *text, uint64_t *out_precision);

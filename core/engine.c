@@ -3,16 +3,16 @@
 void ebb_engine_init(ebb_engine *engine, const ebb_engine_config *config) {
     *engine = (ebb_engine){
         .ledger = {.first_failure = config->first_failure, .last_failure = config->last_failure},
-        .host = {.definition = ebb_host_device(), .account.limit = config->host_limit},
+        .host = {.definition = ebb_host_device()},
         .tag = {.ledger = &engine->ledger, .device = &engine->host.account},
         .services = config->services,
     };
+    ebb_device_set_limit(&engine->host, config->host_limit);
     engine->services.tag = engine->tag;
     engine->services.threads = &engine->scheduler;
     engine->services.parallel_for = ebb_scheduler_parallel_for;
     ebb_registry_init(&engine->registry);
-    ebb_scheduler_init(&engine->scheduler, engine->tag, &engine->host, config->threads,
-                       config->state_cache_bytes);
+    ebb_scheduler_init(&engine->scheduler, engine->tag, &engine->host, &config->scheduler);
 }
 
 static void close_plugin(ebb_engine *engine, ebb_plugin *plugin) {

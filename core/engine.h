@@ -6,9 +6,8 @@
 #include "core/schedule/scheduler.h"
 
 typedef struct ebb_engine_config {
-    uint32_t threads;
-    uint64_t host_limit;
-    uint64_t state_cache_bytes;
+    ebb_scheduler_config scheduler;
+    uint64_t host_limit;    /* 0 for none, or EBB_DEFAULT_LIMIT */
     uint64_t first_failure; /* as in ebb_ledger */
     uint64_t last_failure;
     ebb_plugin_services services; /* but for its tag and threads, which the engine supplies */

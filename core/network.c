@@ -5,20 +5,24 @@
 #include "core/schedule/conversions.h"
 
 /* A plan takes about half a KiB for each node, so this keeps the last few, or many small ones. */
-#define PLAN_CACHE_BYTES ((uint64_t)512 << 10)
-#define PLAN_CACHE_BYTES_PER_NODE ((uint64_t)2 << 10)
+#define PLAN_CACHE_BYTES ((int64_t)512 << 10)
+#define PLAN_CACHE_BYTES_PER_NODE ((int64_t)2 << 10)
 
-void ebb_network_init(ebb_network *network, ebb_engine *engine, const char *name) {
+void ebb_network_init(ebb_network *network, ebb_engine *engine, const char *name, uint64_t limit) {
     *network = (ebb_network){.engine = engine,
+                             .account = {.limit = limit, .of_model = true},
                              .context = {.scheduler = &engine->scheduler, .tag = engine->tag}};
     network->context.tag.model = &network->account;
     ebb_module_init(&network->module, network->context.tag);
-    ebb_cache_init(&network->plans, PLAN_CACHE_BYTES);
-    ebb_registry_hold(&engine->registry, &network->hold, name);
+    ebb_line_init(&network->line, EBB_REFUSED_BY_MODEL);
+    ebb_registry_hold(&engine->registry, &network->hold, name, &network->account);
 }
 
 void ebb_network_destroy(ebb_network *network) {
-    ebb_cache_destroy(&network->plans);
+    ebb_cache *plans = &network->engine->scheduler.plans;
+    ebb_cache_drop(plans, &network->account);
+    ebb_cache_add_budget(plans, -network->plan_budget);
+    ebb_line_destroy(&network->line);
     ebb_unprepare(&network->module, network->weights);
     ebb_module_destroy(&network->module);
     if (network->entered) {
@@ -80,7 +84,7 @@ ebb_status ebb_network_compile(ebb_network *network, uint64_t disabled_passes, e
         .context = &network->context,
     };
     EBB_TRY(ebb_graph_verify(module->main, error));
-    EBB_TRY(ebb_scheduler_enter(&network->engine->scheduler, error));
+    ebb_scheduler_enter(&network->engine->scheduler);
     network->entered = true;
     EBB_TRY(ebb_passes_run(&placer, module->main, EBB_PHASE_SIMPLIFY, disabled_passes, error));
     EBB_TRY(ebb_place_graph(&placer, module->main, error));
@@ -89,7 +93,9 @@ ebb_status ebb_network_compile(ebb_network *network, uint64_t disabled_passes, e
     EBB_TRY(ebb_prepare(&network->context, module, &network->weights, error));
     ebb_module_end_load(module);
     EBB_TRY(ebb_program_build(module, &network->program, error));
-    network->plans.budget += network->program.node_count * PLAN_CACHE_BYTES_PER_NODE;
+    network->plan_budget =
+        PLAN_CACHE_BYTES + network->program.node_count * PLAN_CACHE_BYTES_PER_NODE;
+    ebb_cache_add_budget(&network->engine->scheduler.plans, network->plan_budget);
     list_backends_in_use(network);
     return EBB_OK;
 }

@@ -17,11 +17,12 @@ typedef struct ebb_network {
     ebb_module module;
     ebb_weight *weights;
     ebb_program program;
-    ebb_cache plans;
+    int64_t plan_budget; /* its share of the scheduler's */
+    ebb_line line;
 } ebb_network;
 
 /* It must not move afterwards. `name` is for messages, and must last as long. */
-void ebb_network_init(ebb_network *network, ebb_engine *engine, const char *name);
+void ebb_network_init(ebb_network *network, ebb_engine *engine, const char *name, uint64_t limit);
 /* At any point after init. */
 void ebb_network_destroy(ebb_network *network);
 

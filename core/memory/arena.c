@@ -25,12 +25,16 @@ static ebb_status back(ebb_arena *arena, uint64_t bytes, ebb_error *error) {
                                                  bytes - arena->committed, error));
 }
 
+uint64_t ebb_arena_size(const ebb_arena *arena, uint64_t bytes) {
+    const ebb_device_definition *device = &arena->device->definition;
+    return ebb_round_up(bytes, device->reserve ? device->granularity : device->alignment);
+}
+
 ebb_status ebb_arena_commit(ebb_arena *arena, uint64_t bytes, ebb_error *error) {
     if (bytes <= arena->committed) {
         return EBB_OK;
     }
-    const ebb_device_definition *device = &arena->device->definition;
-    bytes = ebb_round_up(bytes, device->reserve ? device->granularity : device->alignment);
+    bytes = ebb_arena_size(arena, bytes);
     if (bytes > arena->reserved) {
         ebb_arena_release(arena);
     }
@@ -45,19 +49,31 @@ ebb_status ebb_arena_commit(ebb_arena *arena, uint64_t bytes, ebb_error *error) 
     return EBB_OK;
 }
 
+uint64_t ebb_arena_shrink(ebb_arena *arena, uint64_t bytes) {
+    const ebb_device_definition *device = &arena->device->definition;
+    bytes = ebb_arena_size(arena, bytes);
+    if (bytes >= arena->committed || (bytes && !device->reserve)) {
+        return 0;
+    }
+    const uint64_t freed = arena->committed - bytes;
+    if (device->reserve) {
+        device->decommit(device->data, arena->base + bytes, freed);
+    } else {
+        device->release(device->data, arena->base, arena->reserved);
+        arena->base = NULL;
+        arena->reserved = 0;
+    }
+    arena->committed = bytes;
+    ebb_ledger_refund(&arena->tag, freed);
+    return freed;
+}
+
 void ebb_arena_release(ebb_arena *arena) {
     const ebb_device_definition *device = &arena->device->definition;
-    if (!arena->base) {
-        return;
-    }
-    if (!device->reserve) {
-        device->release(device->data, arena->base, arena->reserved);
-    } else {
-        if (arena->committed) {
-            device->decommit(device->data, arena->base, arena->committed);
-        }
+    ebb_arena_shrink(arena, 0);
+    if (arena->base) {
         device->unreserve(device->data, arena->base, arena->reserved);
     }
-    ebb_ledger_refund(&arena->tag, arena->committed);
-    *arena = (ebb_arena){.device = arena->device, .tag = arena->tag};
+    arena->base = NULL;
+    arena->reserved = 0;
 }

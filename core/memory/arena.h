@@ -17,6 +17,13 @@ typedef struct ebb_arena {
 /* Makes the first `bytes` usable. The contents, and `base`, may change. */
 EBB_MUST_CHECK ebb_status ebb_arena_commit(ebb_arena *arena, uint64_t bytes, ebb_error *error);
 
+/* What it holds when it is asked for this much. */
+uint64_t ebb_arena_size(const ebb_arena *arena, uint64_t bytes);
+
+/* Gives back what lies past the first `bytes`, which work may be using meanwhile, and returns how
+ * much that was. A device that cannot page gives back all or nothing. */
+uint64_t ebb_arena_shrink(ebb_arena *arena, uint64_t bytes);
+
 /* Gives everything back, and leaves it usable. */
 void ebb_arena_release(ebb_arena *arena);
 

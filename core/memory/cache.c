@@ -77,13 +77,22 @@ void ebb_cache_release(ebb_cache *cache, ebb_cache_entry *entry) {
     pthread_mutex_unlock(&cache->lock);
 }
 
-void ebb_cache_drop(ebb_cache *cache, const void *owner) {
+uint64_t ebb_cache_drop(ebb_cache *cache, const void *owner) {
+    uint64_t freed = 0;
     pthread_mutex_lock(&cache->lock);
     for (ebb_cache_entry *entry = cache->oldest, *newer; entry; entry = newer) {
         newer = entry->newer;
         if (!owner || entry->owner == owner) {
+            freed += entry->ledger_bytes;
             evict(cache, entry);
         }
     }
+    pthread_mutex_unlock(&cache->lock);
+    return freed;
+}
+
+void ebb_cache_add_budget(ebb_cache *cache, int64_t change) {
+    pthread_mutex_lock(&cache->lock);
+    cache->budget += (uint64_t)change;
     pthread_mutex_unlock(&cache->lock);
 }

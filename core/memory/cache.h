@@ -11,7 +11,8 @@
 typedef struct ebb_cache_entry {
     const void *key;
     size_t key_bytes;
-    uint64_t bytes;
+    uint64_t bytes;        /* against the budget */
+    uint64_t ledger_bytes; /* the part of them that the ledger counts */
     const void *owner;
     void (*destroy)(struct ebb_cache_entry *entry); /* called with the cache locked */
 
@@ -41,7 +42,11 @@ ebb_cache_entry *ebb_cache_find(ebb_cache *cache, const void *key, size_t key_by
 void ebb_cache_add(ebb_cache *cache, ebb_cache_entry *entry);
 void ebb_cache_release(ebb_cache *cache, ebb_cache_entry *entry);
 
-/* Drops the idle entries of an owner, or all idle entries if it is NULL. */
-void ebb_cache_drop(ebb_cache *cache, const void *owner);
+/* Drops the idle entries of an owner, or all idle entries if it is NULL, and returns their
+ * `ledger_bytes`. */
+uint64_t ebb_cache_drop(ebb_cache *cache, const void *owner);
+
+/* A negative change takes effect at the next release. */
+void ebb_cache_add_budget(ebb_cache *cache, int64_t change);
 
 #endif

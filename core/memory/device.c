@@ -9,9 +9,16 @@ ebb_status ebb_plugin_status(ebb_status status, ebb_error *error) {
     return status;
 }
 
+#define RECORD_BYTES ebb_round_up(sizeof(ebb_buffer), EBB_HOST_ALIGNMENT)
+
 /* A device is never asked for nothing, so that every buffer has an address of its own. */
+size_t ebb_buffer_charge(const ebb_device *device, size_t bytes) {
+    return device ? ebb_round_up(bytes ? bytes : 1, device->definition.alignment)
+                  : ebb_block_charge(RECORD_BYTES + bytes);
+}
+
 static size_t device_bytes(const ebb_buffer *buffer) {
-    return ebb_round_up(buffer->bytes ? buffer->bytes : 1, buffer->device->definition.alignment);
+    return ebb_buffer_charge(buffer->device, buffer->bytes);
 }
 
 static ebb_status allocate_on_device(ebb_buffer *buffer, ebb_error *error) {
@@ -28,15 +35,15 @@ static ebb_status allocate_on_device(ebb_buffer *buffer, ebb_error *error) {
 
 ebb_buffer *ebb_buffer_create(ebb_tag tag, ebb_device *device, size_t bytes, ebb_error *error) {
     /* On the host the record and the data are one block. A size past the limit is refused there. */
-    const size_t record = ebb_round_up(sizeof(ebb_buffer), EBB_HOST_ALIGNMENT);
-    const size_t total = bytes > EBB_MAX_BYTES ? bytes : record + (device ? 0 : bytes);
+
+    const size_t total = bytes > EBB_MAX_BYTES ? bytes : RECORD_BYTES + (device ? 0 : bytes);
     ebb_buffer *buffer =
         ebb_allocate(device ? ebb_tag_for(tag, EBB_PURPOSE_METADATA) : tag, total, error);
     if (!buffer) {
         return NULL;
     }
     *buffer = (ebb_buffer){.references = 1,
-                           .data = (char *)buffer + record,
+                           .data = (char *)buffer + RECORD_BYTES,
                            .bytes = bytes,
                            .device = device,
                            .tag = ebb_tag_on(tag, device)};

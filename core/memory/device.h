@@ -11,6 +11,13 @@ typedef struct ebb_device {
     struct ebb_device *next;
 } ebb_device;
 
+/* The limit for a device whose user asks for EBB_DEFAULT_LIMIT: 90% of its memory. */
+#define EBB_DEFAULT_LIMIT UINT64_MAX
+static inline void ebb_device_set_limit(ebb_device *device, uint64_t limit) {
+    device->account.limit =
+        limit == EBB_DEFAULT_LIMIT ? device->definition.memory_bytes / 10 * 9 : limit;
+}
+
 /* `tag`, moved to the device. Wherever a device is passed, NULL stands for the host. */
 static inline ebb_tag ebb_tag_on(ebb_tag tag, ebb_device *device) {
     if (device) {
@@ -36,6 +43,8 @@ typedef struct ebb_buffer {
 
 /* Uninitialised, with one reference. `tag` is a host tag. NULL means `error->status`. */
 ebb_buffer *ebb_buffer_create(ebb_tag tag, ebb_device *device, size_t bytes, ebb_error *error);
+/* What the account of its device is charged for a buffer of this size. */
+size_t ebb_buffer_charge(const ebb_device *device, size_t bytes);
 /* Both take NULL. */
 ebb_buffer *ebb_buffer_retain(ebb_buffer *buffer);
 void ebb_buffer_release(ebb_buffer *buffer);

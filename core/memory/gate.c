@@ -1,11 +1,13 @@
 #include "core/memory/gate.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/base/checked.h"
+#include "core/base/system.h"
 #include "core/base/text.h"
 #include "core/memory/poison.h"
 
@@ -47,15 +49,29 @@ static void *map_pages(size_t bytes, int protection) {
     return mapping + lead;
 }
 
+/* AddressSanitizer guards only what comes from malloc. */
+static bool is_mapped(size_t bytes) {
+    return bytes >= LEAST_MAPPED_BYTES && !EBB_ADDRESS_SANITIZER;
+}
+
+size_t ebb_block_charge(size_t bytes) {
+    return ebb_round_up(sizeof(block_header) + bytes,
+                        is_mapped(bytes) ? (size_t)getpagesize() : EBB_HOST_ALIGNMENT);
+}
+
+void ebb_return_free_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 void *ebb_allocate(ebb_tag tag, size_t bytes, ebb_error *error) {
     if (bytes > EBB_MAX_BYTES) {
         refuse(bytes, error);
         return NULL;
     }
-    /* AddressSanitizer guards only what comes from malloc. */
-    const bool mapped = bytes >= LEAST_MAPPED_BYTES && !EBB_ADDRESS_SANITIZER;
-    const size_t total = ebb_round_up(sizeof(block_header) + bytes,
-                                      mapped ? (size_t)getpagesize() : EBB_HOST_ALIGNMENT);
+    const bool mapped = is_mapped(bytes);
+    const size_t total = ebb_block_charge(bytes);
     if (ebb_ledger_charge(&tag, total, error) != EBB_OK) {
         return NULL;
     }
@@ -139,6 +155,7 @@ ebb_device_definition ebb_host_device(void) {
         .commit = host_commit,
         .decommit = host_decommit,
         .unreserve = host_unreserve,
+        .memory_bytes = ebb_usable_memory(),
     };
 }
 

@@ -14,6 +14,13 @@ void *ebb_allocate_zeroed(ebb_tag tag, size_t count, size_t size, ebb_error *err
 char *ebb_copy_string(ebb_tag tag, const char *string, ebb_error *error);
 void ebb_free(void *block); /* NULL is allowed */
 
+/* What the ledger is charged for a block of this size. */
+size_t ebb_block_charge(size_t bytes);
+
+/* Asks the C library to give its free heap pages to the system, after many small blocks, ours or a
+ * backend's library's, were freed. */
+void ebb_return_free_heap(void);
+
 /* Takes a block out of the ledger, for the caller to keep beyond the runtime's life. */
 void ebb_disown(void *block);
 

@@ -30,12 +30,41 @@ static void raise_peak(ebb_account *account, uint64_t level) {
     }
 }
 
-static ebb_status refuse(const ebb_account *account, uint64_t needed, ebb_error *error) {
-    ebb_error_set(error, EBB_ERROR_MEMORY, "needs at least %s, over the memory limit of %s",
-                  ebb_bytes_text(needed).text, ebb_bytes_text(account->limit).text);
+ebb_status ebb_account_refuse(const ebb_account *account, uint64_t needed, ebb_error *error) {
+    ebb_error_set(error, EBB_ERROR_MEMORY, "needs at least %s, over the %smemory limit of %s",
+                  ebb_bytes_text(needed).text, account->of_model ? "model's " : "",
+                  ebb_bytes_text(account->limit).text);
     error->needed_bytes = needed;
     error->limit_bytes = account->limit;
+    ebb_error_set_refusal(error, account->of_model ? EBB_REFUSED_BY_MODEL : EBB_REFUSED_BY_DEVICE);
     return EBB_ERROR_MEMORY;
+}
+
+static bool add_making_way(ebb_ledger *ledger, ebb_account *account, uint64_t bytes,
+                           uint64_t *out_level) {
+    if (add_within_limit(account, bytes, out_level)) {
+        return true;
+    }
+    if (ledger->make_way && bytes <= account->limit) {
+        ledger->make_way(ledger->context, account, *out_level - account->limit);
+    }
+    return add_within_limit(account, bytes, out_level);
+}
+
+ebb_status ebb_account_charge(ebb_ledger *ledger, ebb_account *account, ebb_purpose purpose,
+                              uint64_t bytes, ebb_error *error) {
+    uint64_t level = 0;
+    if (!add_making_way(ledger, account, bytes, &level)) {
+        return ebb_account_refuse(account, level, error);
+    }
+    atomic_fetch_add(&account->by_purpose[purpose], bytes);
+    raise_peak(account, level);
+    return EBB_OK;
+}
+
+void ebb_account_refund(ebb_account *account, ebb_purpose purpose, uint64_t bytes) {
+    atomic_fetch_sub(&account->by_purpose[purpose], bytes);
+    atomic_fetch_sub(&account->current, bytes);
 }
 
 static bool fault_is_due(ebb_ledger *ledger) {
@@ -57,7 +86,7 @@ ebb_status ebb_ledger_charge(const ebb_tag *tag, uint64_t bytes, ebb_error *erro
     uint64_t levels[ACCOUNTS] = {0};
     list_accounts(tag, accounts);
     for (size_t i = 0; i < ACCOUNTS; i++) {
-        if (!accounts[i] || add_within_limit(accounts[i], bytes, &levels[i])) {
+        if (!accounts[i] || add_making_way(tag->ledger, accounts[i], bytes, &levels[i])) {
             continue;
         }
         for (size_t earlier = 0; earlier < i; earlier++) {
@@ -65,7 +94,7 @@ ebb_status ebb_ledger_charge(const ebb_tag *tag, uint64_t bytes, ebb_error *erro
                 atomic_fetch_sub(&accounts[earlier]->current, bytes);
             }
         }
-        return refuse(accounts[i], levels[i], error);
+        return ebb_account_refuse(accounts[i], levels[i], error);
     }
     for (size_t i = 0; i < ACCOUNTS; i++) {
         if (accounts[i]) {
@@ -84,8 +113,28 @@ void ebb_ledger_refund(const ebb_tag *tag, uint64_t bytes) {
     list_accounts(tag, accounts);
     for (size_t i = 0; i < ACCOUNTS; i++) {
         if (accounts[i]) {
+            ebb_account_refund(accounts[i], tag->purpose, bytes);
+        }
+    }
+}
+
+void ebb_ledger_repurpose(const ebb_tag *tag, ebb_purpose purpose, uint64_t bytes) {
+    ebb_account *accounts[ACCOUNTS];
+    list_accounts(tag, accounts);
+    for (size_t i = 0; bytes && i < ACCOUNTS; i++) {
+        if (accounts[i]) {
             atomic_fetch_sub(&accounts[i]->by_purpose[tag->purpose], bytes);
-            atomic_fetch_sub(&accounts[i]->current, bytes);
+            atomic_fetch_add(&accounts[i]->by_purpose[purpose], bytes);
+        }
+    }
+}
+
+void ebb_ledger_note_untracked(const ebb_tag *tag, int64_t change) {
+    ebb_account *accounts[ACCOUNTS];
+    list_accounts(tag, accounts);
+    for (size_t i = 0; i < ACCOUNTS; i++) {
+        if (accounts[i]) {
+            atomic_fetch_add(&accounts[i]->untracked, (uint64_t)change);
         }
     }
 }

@@ -27,7 +27,7 @@ static bool add_chunk(ebb_region *region, size_t least, ebb_error *error) {
     region->chunks = chunk;
     region->next = (char *)chunk->blocks;
     region->room = bytes;
-    region->total_bytes += bytes;
+    region->total_bytes += ebb_block_charge(sizeof *chunk + bytes);
     ebb_poison(region->next, bytes, true);
     return true;
 }

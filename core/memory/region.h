@@ -10,7 +10,7 @@ typedef struct ebb_region {
     struct ebb_region_chunk *chunks;
     char *next;
     size_t room;
-    size_t total_bytes;
+    size_t total_bytes; /* as charged */
 } ebb_region;
 
 /* Zeroed, aligned to 8 bytes, and not NULL for a count of 0. NULL means EBB_ERROR_MEMORY. */

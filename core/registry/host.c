@@ -114,8 +114,8 @@ static ebb_status add_device(const ebb_host *host, const ebb_device_definition *
     }
     ebb_copy_versioned(&device->definition, sizeof device->definition, given);
     EBB_TRY(check_device(&device->definition, error));
-    device->account.limit =
-        plugin->services->device_limit(plugin->services->settings, plugin->descriptor.name);
+    ebb_device_set_limit(device, plugin->services->device_limit(plugin->services->settings,
+                                                                plugin->descriptor.name));
     device->plugin = &plugin->account;
     device->next = plugin->devices;
     plugin->devices = device;

@@ -85,9 +85,14 @@ ebb_status ebb_registry_remove(ebb_registry *registry, const char *name, ebb_plu
     return status;
 }
 
-void ebb_registry_hold(ebb_registry *registry, ebb_hold *hold, const char *holder) {
+void ebb_registry_hold(ebb_registry *registry, ebb_hold *hold, const char *holder,
+                       const ebb_account *account) {
     pthread_mutex_lock(&registry->lock);
-    *hold = (ebb_hold){.holder = holder, .plugins = registry->plugins, .next = registry->holds};
+    *hold = (ebb_hold){.holder = holder,
+                       .account = account,
+                       .id = account ? ++registry->last_id : 0,
+                       .plugins = registry->plugins,
+                       .next = registry->holds};
     registry->holds = hold;
     pthread_mutex_unlock(&registry->lock);
 }
@@ -105,5 +110,25 @@ void ebb_registry_let_go(ebb_registry *registry, ebb_hold *hold) {
         link = &(*link)->next;
     }
     *link = hold->next;
+    pthread_mutex_unlock(&registry->lock);
+}
+
+void ebb_registry_visit_accounts(ebb_registry *registry, ebb_registry_visitor visit,
+                                 void *context) {
+    pthread_mutex_lock(&registry->lock);
+    const ebb_plugin_list *plugins = &registry->plugins;
+    for (size_t i = 0; i < plugins->count; i++) {
+        for (const ebb_device *device = plugins->at[i]->devices; device; device = device->next) {
+            visit(context, "device", device->definition.name, 0, &device->account);
+        }
+    }
+    for (size_t i = 0; i < plugins->count; i++) {
+        visit(context, "backend", plugins->at[i]->descriptor.name, 0, &plugins->at[i]->account);
+    }
+    for (const ebb_hold *hold = registry->holds; hold; hold = hold->next) {
+        if (hold->account) {
+            visit(context, "model", hold->holder, hold->id, hold->account);
+        }
+    }
     pthread_mutex_unlock(&registry->lock);
 }

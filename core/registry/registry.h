@@ -13,7 +13,9 @@ typedef struct ebb_plugin_list {
 
 /* A claim on plugins, which cannot be unloaded while it lasts. */
 typedef struct ebb_hold {
-    const char *holder; /* for messages */
+    const char *holder;         /* for messages */
+    const ebb_account *account; /* the holder's, if it is a model */
+    uint64_t id;
     ebb_plugin_list plugins;
     struct ebb_hold *next;
 } ebb_hold;
@@ -22,6 +24,7 @@ typedef struct ebb_registry {
     pthread_mutex_t lock;
     ebb_plugin_list plugins; /* in the order they were loaded */
     ebb_hold *holds;
+    uint64_t last_id; /* of a model */
 } ebb_registry;
 
 /* The one of that name, or NULL. */
@@ -40,9 +43,15 @@ EBB_MUST_CHECK ebb_status ebb_registry_remove(ebb_registry *registry, const char
                                               ebb_plugin **out_plugin, ebb_error *error);
 
 /* Holds every plugin that is loaded now. `hold` and `holder` must last until it is let go. */
-void ebb_registry_hold(ebb_registry *registry, ebb_hold *hold, const char *holder);
+void ebb_registry_hold(ebb_registry *registry, ebb_hold *hold, const char *holder,
+                       const ebb_account *account);
 /* Goes on holding only `kept`. */
 void ebb_registry_narrow(ebb_registry *registry, ebb_hold *hold, const ebb_plugin_list *kept);
 void ebb_registry_let_go(ebb_registry *registry, ebb_hold *hold);
+
+/* Visits the account of each plugin's devices, each plugin and each model, under the lock. */
+typedef void (*ebb_registry_visitor)(void *context, const char *kind, const char *name, uint64_t id,
+                                     const ebb_account *account);
+void ebb_registry_visit_accounts(ebb_registry *registry, ebb_registry_visitor visit, void *context);
 
 #endif

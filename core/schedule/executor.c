@@ -77,10 +77,17 @@ static ebb_status run_sized_stage(ebb_run *run, const ebb_node *node, ebb_error 
         ebb_buffer_release(results[i].buffer);
     }
     ebb_run_report(run, node, began);
+    for (uint32_t i = 0; run->request->on_result && i < node->output_count; i++) {
+        if (node->outputs[i]) {
+            EBB_TRY(ebb_run_show_result(run, node->outputs[i], &run->slots[node->outputs[i]->slot],
+                                        error));
+        }
+    }
     return EBB_OK;
 }
 
 ebb_status ebb_run_routine(ebb_run *run, const ebb_routine *routine, ebb_error *error) {
+    EBB_TRY(ebb_patience_check(&run->request->patience, error)); /* a Loop's body may be empty */
     for (const ebb_stage *stage = routine->first; stage; stage = stage->next) {
         if (stage->kind == EBB_STAGE_PLANNED) {
             EBB_TRY(ebb_run_planned_stage(run, stage, error));
@@ -96,27 +103,53 @@ ebb_status ebb_run_routine(ebb_run *run, const ebb_routine *routine, ebb_error *
     return EBB_OK;
 }
 
-/* Leases the lanes, and lays the run's records out in the host's, with room for `*out_results`. */
-static ebb_status begin(ebb_run *run, ebb_tensor ***out_results, ebb_error *error) {
+/* Lays the run's records out in the host lane's scratch. */
+static ebb_status lay_out_records(ebb_run *run, ebb_error *error) {
     const ebb_program *program = run->program;
-    ebb_scheduler *scheduler = run->context->scheduler;
-    EBB_TRY(ebb_lane_lease(scheduler, NULL, &run->lanes[0], error));
-    for (uint32_t i = 1; i < program->device_count; i++) {
-        EBB_TRY(ebb_lane_lease(scheduler, program->devices[i], &run->lanes[i], error));
-    }
     const size_t outputs = program->main->graph->result->input_count;
     const size_t zeroed =
         program->slot_count * (sizeof(ebb_tensor) + sizeof(void *)) + outputs * sizeof(void *);
     const size_t rest = program->most_stage_nodes * sizeof(void *) +
                         program->most_operands * sizeof(ebb_tensor) + program->most_key_bytes;
-    EBB_TRY(ebb_lane_reserve_scratch(scheduler, run->lanes[0], zeroed + rest, error));
+    EBB_TRY(ebb_lane_reserve_scratch(&run->context->scheduler->lanes, run->lanes[0], zeroed + rest,
+                                     error));
     run->slots = memset(run->lanes[0]->scratch, 0, zeroed);
     run->targets = (const ebb_tensor **)(run->slots + program->slot_count);
-    *out_results = (ebb_tensor **)(run->targets + program->slot_count);
-    run->states = (ebb_cache_entry **)(*out_results + outputs);
+    run->results = (ebb_tensor **)(run->targets + program->slot_count);
+    run->states = (ebb_cache_entry **)(run->results + outputs);
     run->operands = run->states + program->most_stage_nodes;
     run->key = (char *)((ebb_tensor *)run->operands + program->most_operands);
     return EBB_OK;
+}
+
+ebb_status ebb_run_begin(ebb_run *run, const ebb_request *request, ebb_error *error) {
+    *run = (ebb_run){.request = request, .context = request->context, .program = request->program};
+    ebb_scheduler *scheduler = run->context->scheduler;
+    ebb_scheduler_resume(scheduler);
+    EBB_TRY(ebb_lane_lease(&scheduler->lanes, NULL, &run->lanes[0], error));
+    for (uint32_t i = 1; i < run->program->device_count; i++) {
+        EBB_TRY(ebb_lane_lease(&scheduler->lanes, run->program->devices[i], &run->lanes[i], error));
+    }
+    EBB_TRY(lay_out_records(run, error));
+    const ebb_graph *graph = run->program->main->graph;
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        ebb_tensor input = *request->input(request, i);
+        input.buffer = NULL; /* it stays the caller's, and other threads may be reading it */
+        ebb_run_store(run, graph->inputs[i], &input);
+    }
+    for (uint32_t i = 0; request->outputs && i < graph->result->input_count; i++) {
+        run->targets[graph->result->inputs[i]->slot] = request->outputs[i];
+    }
+    return EBB_OK;
+}
+
+void ebb_run_end(ebb_run *run) {
+    for (uint32_t slot = 0; run->slots && slot < run->program->slot_count; slot++) {
+        ebb_run_clear(run, slot);
+    }
+    for (uint32_t i = 0; i < EBB_MAX_DEVICES && run->lanes[i]; i++) {
+        ebb_lane_return(&run->context->scheduler->lanes, run->lanes[i]);
+    }
 }
 
 static void copy_elements(const ebb_tensor *destination, const ebb_tensor *source) {
@@ -156,44 +189,54 @@ static ebb_status deliver(const ebb_run *run, uint32_t index, ebb_tensor **out_r
     return EBB_OK;
 }
 
-static ebb_status perform(ebb_run *run, ebb_tensor **results, ebb_error *error) {
-    const ebb_graph *graph = run->program->main->graph;
-    for (uint32_t i = 0; i < graph->input_count; i++) {
-        ebb_tensor input = *run->request->input(run->request, i);
-        input.buffer = NULL; /* it stays the caller's, and other threads may be reading it */
-        ebb_run_store(run, graph->inputs[i], &input);
+static ebb_status run_and_deliver(ebb_run *run, ebb_error *error) {
+    const uint32_t count = run->program->main->graph->result->input_count;
+    ebb_status status = ebb_run_routine(run, run->program->main, error);
+    for (uint32_t i = 0; i < count && status == EBB_OK; i++) {
+        status = deliver(run, i, &run->results[i], error);
     }
-    for (uint32_t i = 0; i < graph->result->input_count; i++) {
-        run->targets[graph->result->inputs[i]->slot] = run->request->outputs[i];
-    }
-    EBB_TRY(ebb_run_routine(run, run->program->main, error));
-    for (uint32_t i = 0; i < graph->result->input_count; i++) {
-        EBB_TRY(deliver(run, i, &results[i], error));
-    }
-    return EBB_OK;
-}
-
-ebb_status ebb_execute(const ebb_request *request, ebb_error *error) {
-    ebb_run run = {.request = request, .context = request->context, .program = request->program};
-    ebb_tensor **results = NULL;
-    ebb_status status = begin(&run, &results, error);
-    if (status == EBB_OK) {
-        status = perform(&run, results, error);
-        for (uint32_t slot = 0; slot < run.program->slot_count; slot++) {
-            ebb_run_clear(&run, slot);
+    for (uint32_t i = 0; i < count; i++) {
+        if (status != EBB_OK) {
+            ebb_tensor_destroy(run->results[i]);
+        } else if (run->results[i]) {
+            ebb_disown(run->results[i]->buffer);
+            ebb_disown(run->results[i]);
+            run->request->outputs[i] = run->results[i];
         }
-        for (uint32_t i = 0; i < run.program->main->graph->result->input_count; i++) {
-            if (status != EBB_OK) {
-                ebb_tensor_destroy(results[i]);
-            } else if (results[i]) {
-                ebb_disown(results[i]->buffer);
-                ebb_disown(results[i]);
-                request->outputs[i] = results[i];
-            }
-        }
-    }
-    for (uint32_t i = 0; i < EBB_MAX_DEVICES && run.lanes[i]; i++) {
-        ebb_lane_return(run.context->scheduler, run.lanes[i]);
     }
     return status;
+}
+
+typedef struct admission {
+    const ebb_request *request;
+    ebb_ticket *model_ticket;
+} admission;
+
+static ebb_status attempt(void *argument, ebb_ticket *ticket, ebb_error *error) {
+    const admission *self = argument;
+    ebb_run run;
+    ebb_status status = ebb_run_begin(&run, self->request, error);
+    if (status == EBB_OK) {
+        run.tickets[0] = self->model_ticket;
+        run.tickets[1] = ticket;
+        status = run_and_deliver(&run, error);
+    }
+    ebb_run_end(&run);
+    return status;
+}
+
+static ebb_status attempt_in_turn(void *argument, ebb_ticket *model_ticket, ebb_error *error) {
+    admission *self = argument;
+    self->model_ticket = model_ticket;
+    return ebb_line_take_turn(&self->request->context->scheduler->line, &self->request->patience,
+                              attempt, self, error);
+}
+
+/* A run waits for its model's limit in a line of the model's, so that other models do not wait. */
+ebb_status ebb_execute(const ebb_request *request, ebb_error *error) {
+    admission self = {.request = request};
+    return request->context->tag.model->limit
+               ? ebb_line_take_turn(request->model_line, &request->patience, attempt_in_turn, &self,
+                                    error)
+               : attempt_in_turn(&self, NULL, error);
 }

@@ -7,14 +7,16 @@
 typedef struct ebb_request {
     const ebb_context *context;
     const ebb_program *program;
-    ebb_cache *plans;
+    ebb_line *model_line; /* for the model's own limit */
     /* The caller's tensor for each of the main graph's inputs. Types and shapes have been checked.
      */
     const ebb_tensor *(*input)(const struct ebb_request *request, uint32_t index);
     /* One for each output: a tensor to write to, or NULL to receive one that is outside the ledger.
      * Release that with ebb_tensor_destroy. After a failure those are NULL again. */
     ebb_tensor **outputs;
+    ebb_patience patience;
     void (*on_step)(void *user, size_t node, uint64_t nanoseconds);
+    void (*on_result)(void *user, size_t node, const char *name, const ebb_tensor *result);
     void *user;
 } ebb_request;
 

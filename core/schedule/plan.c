@@ -7,7 +7,7 @@ static void start_drafts(ebb_planner *self, const ebb_tensor *slots) {
     for (uint32_t i = 0; i < self->stage->value_count; i++) {
         const ebb_stage_value *entry = &self->stage->values[i];
         ebb_draft *draft = &self->drafts[i];
-        draft->owner = draft;
+        draft->root = draft->owner = draft;
         draft->placed = entry->source != EBB_VALUE_LOCAL;
         if (entry->source == EBB_VALUE_CONSTANT) {
             draft->tensor = entry->value->tensor;
@@ -91,7 +91,8 @@ static ebb_status add_step(ebb_planner *self, const ebb_task_node *task, const e
         return EBB_ERROR_MEMORY;
     }
     for (uint32_t i = 0; i < ebb_operand_count(node); i++) {
-        step->operands[i] = draft_of(self, task, i) ? &self->tensors[task->operands[i]] : NULL;
+        step->operands[i] =
+            draft_of(self, task, i) ? &self->plan->tensors[task->operands[i]] : NULL;
     }
     const ebb_device *device = node->outputs[0]->device;
     if (ebb_node_has(node, EBB_SCHEMA_TRANSFER)) {
@@ -122,7 +123,7 @@ static ebb_status plan_node(ebb_planner *self, const ebb_task_node *task, void *
     ebb_window window;
     EBB_TRY(ebb_node_infer(node, (const ebb_tensor *const *)tensors, outputs, &window, error));
     if (is_view(node, &outputs[0]->shape)) {
-        draft_of(self, task, node->input_count)->owner = draft_of(self, task, 0)->owner;
+        draft_of(self, task, node->input_count)->root = draft_of(self, task, 0)->root;
         return EBB_OK;
     }
     for (uint32_t i = 0; i < node->output_count; i++) {
@@ -141,7 +142,7 @@ static ebb_status describe_tensors(ebb_planner *self, ebb_error *error) {
         if (!dims) {
             return EBB_ERROR_MEMORY;
         }
-        self->tensors[i] = (ebb_planned_tensor){
+        self->plan->tensors[i] = (ebb_planned_tensor){
             .dtype = tensor->dtype,
             .layout = tensor->layout,
             .rank = tensor->shape.rank,
@@ -161,8 +162,8 @@ static ebb_status plan_stage(ebb_planner *self, const ebb_tensor *slots, ebb_err
     if (!memory ||
         !(self->drafts =
               ebb_region_allocate(&self->scratch, stage->value_count, sizeof(ebb_draft), error)) ||
-        !(self->tensors = ebb_region_allocate(&plan->region, stage->value_count,
-                                              sizeof *self->tensors, error)) ||
+        !(self->plan->tensors = ebb_region_allocate(&plan->region, stage->value_count,
+                                                    sizeof *self->plan->tensors, error)) ||
         !(plan->steps =
               ebb_region_allocate(&plan->region, stage->node_count, sizeof *plan->steps, error))) {
         return EBB_ERROR_MEMORY;
@@ -172,7 +173,8 @@ static ebb_status plan_stage(ebb_planner *self, const ebb_tensor *slots, ebb_err
         EBB_TRY(plan_node(self, &stage->nodes[i], memory, error));
     }
     EBB_TRY(describe_tensors(self, error));
-    return ebb_planner_assign_storage(self, error);
+    EBB_TRY(ebb_planner_assign_storage(self, error));
+    return ebb_planner_add_up(self, error);
 }
 
 ebb_status ebb_plan_create(const ebb_context *context, const ebb_program *program,
@@ -184,9 +186,13 @@ ebb_status ebb_plan_create(const ebb_context *context, const ebb_program *progra
         return EBB_ERROR_MEMORY;
     }
     plan->region = region;
-    ebb_planner self = {context, program, stage, plan, {.tag = context->tag}, NULL, NULL};
+    ebb_account passing = {.limit = 0}; /* stands in the tag's free place, to measure the planner */
+    ebb_context measured = *context;
+    measured.tag.plugin = &passing;
+    ebb_planner self = {&measured, program, stage, plan, {.tag = measured.tag}, NULL};
     const ebb_status status = plan_stage(&self, slots, error);
     ebb_region_free(&self.scratch);
+    plan->planning_bytes = passing.peak;
     if (status != EBB_OK) {
         ebb_plan_destroy(plan);
         *out_plan = NULL;
@@ -197,4 +203,10 @@ ebb_status ebb_plan_create(const ebb_context *context, const ebb_program *progra
 void ebb_plan_destroy(ebb_plan *plan) {
     ebb_region region = plan->region;
     ebb_region_free(&region);
+}
+
+ebb_tensor ebb_tensor_of_planned(const ebb_planned_tensor *planned) {
+    ebb_tensor tensor = {planned->dtype, planned->layout, {.rank = planned->rank}, NULL, NULL};
+    memcpy(tensor.shape.dims, planned->dims, (size_t)planned->rank * sizeof(int64_t));
+    return tensor;
 }

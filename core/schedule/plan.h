@@ -25,7 +25,14 @@ typedef struct ebb_planned_tensor {
     const int64_t *dims;
     uint64_t bytes;
     ebb_address address;
+    /* The steps [begin, end) in which it is alive; none for views and for what the stage is given.
+     */
+    uint32_t begin;
+    uint32_t end;
 } ebb_planned_tensor;
+
+/* Its type and shape, with no data. */
+ebb_tensor ebb_tensor_of_planned(const ebb_planned_tensor *planned);
 
 typedef struct ebb_planned_step {
     const ebb_node *node;
@@ -33,7 +40,9 @@ typedef struct ebb_planned_step {
     const ebb_window *window;
     uint32_t device; /* an index into the program's; for a transfer, the side that is no host */
     ebb_demand demand;
+    bool first_with_key; /* it stands for all the steps that share its state */
     uint64_t workspace_offset;
+    uint64_t live_bytes; /* of the tensors that are alive in it */
 } ebb_planned_step;
 
 /* A value that outlives the stage. Its slot is filled before the first step. */
@@ -49,12 +58,16 @@ typedef struct ebb_export {
 
 typedef struct ebb_plan {
     ebb_cache_entry entry;
-    ebb_region region; /* which the plan itself is in */
+    ebb_region region;           /* which the plan itself is in */
+    ebb_planned_tensor *tensors; /* parallel to the stage's values */
     ebb_planned_step *steps;
     uint32_t step_count;
     ebb_export *exports;
     uint32_t export_count;
     uint64_t arena_bytes[EBB_MAX_DEVICES];
+    const ebb_planned_step *peak; /* the one with most bytes alive, workspace included; or NULL */
+    uint64_t state_bytes;         /* of its steps' distinct states */
+    uint64_t planning_bytes;      /* that making it took for a moment */
 } ebb_plan;
 
 /* Plans a stage for the tensors that it imports from `slots`. */
@@ -63,11 +76,10 @@ EBB_MUST_CHECK ebb_status ebb_plan_create(const ebb_context *context, const ebb_
                                           ebb_plan **out_plan, ebb_error *error);
 void ebb_plan_destroy(ebb_plan *plan);
 
-/* The same, from a cache if it can. `key` is room for the program's `most_key_bytes`. Release the
- * plan's entry to the cache afterwards. */
-EBB_MUST_CHECK ebb_status ebb_plan_acquire(ebb_cache *cache, const ebb_context *context,
-                                           const ebb_program *program, const ebb_stage *stage,
-                                           const ebb_tensor *slots, char *key, ebb_plan **out_plan,
-                                           ebb_error *error);
+/* The same, from the scheduler's cache if it can. `key` is room for the program's `most_key_bytes`.
+ * Release the plan's entry to that cache afterwards. */
+EBB_MUST_CHECK ebb_status ebb_plan_acquire(const ebb_context *context, const ebb_program *program,
+                                           const ebb_stage *stage, const ebb_tensor *slots,
+                                           char *key, ebb_plan **out_plan, ebb_error *error);
 
 #endif

@@ -27,10 +27,10 @@ static void destroy_entry(ebb_cache_entry *entry) {
     ebb_plan_destroy((ebb_plan *)entry);
 }
 
-ebb_status ebb_plan_acquire(ebb_cache *cache, const ebb_context *context,
-                            const ebb_program *program, const ebb_stage *stage,
-                            const ebb_tensor *slots, char *key, ebb_plan **out_plan,
-                            ebb_error *error) {
+ebb_status ebb_plan_acquire(const ebb_context *context, const ebb_program *program,
+                            const ebb_stage *stage, const ebb_tensor *slots, char *key,
+                            ebb_plan **out_plan, ebb_error *error) {
+    ebb_cache *cache = &context->scheduler->plans;
     /* A plan with an empty key is never looked for, and ages out like any other. */
     const size_t key_bytes = write_key(stage, slots, key);
     *out_plan = key_bytes ? (ebb_plan *)ebb_cache_find(cache, key, key_bytes) : NULL;
@@ -44,7 +44,8 @@ ebb_status ebb_plan_acquire(ebb_cache *cache, const ebb_context *context,
         return EBB_ERROR_MEMORY;
     }
     plan->entry.key_bytes = key_bytes;
-    plan->entry.bytes = plan->region.total_bytes;
+    plan->entry.bytes = plan->entry.ledger_bytes = plan->region.total_bytes;
+    plan->entry.owner = context->tag.model;
     plan->entry.destroy = destroy_entry;
     ebb_cache_add(cache, &plan->entry);
     *out_plan = plan;

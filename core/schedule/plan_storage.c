@@ -5,12 +5,16 @@
 
 static ebb_draft *operand_draft(const ebb_planner *self, const ebb_planned_step *step,
                                 uint32_t operand) {
-    return step->operands[operand] ? &self->drafts[step->operands[operand] - self->tensors] : NULL;
+    return step->operands[operand] ? &self->drafts[step->operands[operand] - self->plan->tensors]
+                                   : NULL;
 }
 
-/* A view of a result that was computed in place is two links from its storage. */
 static ebb_draft *owner_of(const ebb_draft *draft) {
-    return draft->owner->owner;
+    return draft->root->owner;
+}
+
+static ebb_planned_tensor *tensor_of(const ebb_planner *self, const ebb_draft *draft) {
+    return &self->plan->tensors[draft - self->drafts];
 }
 
 static bool leaves_stage(const ebb_stage_value *entry) {
@@ -22,15 +26,22 @@ static void find_lifetimes(ebb_planner *self) {
         const ebb_planned_step *step = &self->plan->steps[at];
         for (uint32_t i = 0; i < ebb_operand_count(step->node); i++) {
             ebb_draft *draft = operand_draft(self, step, i);
-            if (draft) {
-                draft->block.first_step =
-                    i < step->node->input_count ? draft->block.first_step : at;
-                draft->owner->block.last_step = at;
+            if (!draft || draft->root->placed) {
+                continue;
             }
+            if (i >= step->node->input_count) {
+                tensor_of(self, draft)->begin = draft->block.first_step = at;
+            }
+            draft->root->block.last_step = at;
+            tensor_of(self, draft->root)->end = at + 1;
         }
     }
     for (uint32_t i = 0; i < self->stage->value_count; i++) {
-        self->drafts[i].owner->exported |= leaves_stage(&self->stage->values[i]);
+        ebb_draft *root = self->drafts[i].root;
+        if (leaves_stage(&self->stage->values[i]) && !root->placed) {
+            root->exported = true;
+            tensor_of(self, root)->end = self->plan->step_count;
+        }
     }
 }
 
@@ -59,6 +70,7 @@ static void compute_in_place(ebb_planner *self) {
             const ebb_draft *input = operand_draft(self, step, i);
             if (input && step->node->inputs[i]->device == step->node->outputs[0]->device &&
                 can_donate(self, at, owner_of(input))) {
+                tensor_of(self, input->root)->end = at;
                 output->owner = owner_of(input);
                 output->owner->block.last_step = output->block.last_step;
                 output->owner->exported = output->exported;
@@ -85,7 +97,7 @@ static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
             continue;
         }
         ebb_export *export = &plan->exports[plan->export_count++];
-        *export = (ebb_export){entry->value, &self->tensors[i], EBB_EXPORT_NEW};
+        *export = (ebb_export){entry->value, &self->plan->tensors[i], EBB_EXPORT_NEW};
         if (storage->placed) {
             export->action = storage->computed ? EBB_EXPORT_COPY : EBB_EXPORT_SHARE;
         } else {
@@ -107,7 +119,7 @@ static ebb_status lay_out_arena(ebb_planner *self, uint32_t device_index, ebb_bl
         const ebb_planned_step *step = &self->plan->steps[at];
         for (uint32_t i = step->node->input_count; i < ebb_operand_count(step->node); i++) {
             ebb_draft *draft = operand_draft(self, step, i);
-            if (draft && draft->owner == draft && !draft->placed && step->operands[i]->bytes &&
+            if (draft && owner_of(draft) == draft && !draft->placed && step->operands[i]->bytes &&
                 ebb_operand_value(step->node, i)->device == device) {
                 draft->block.bytes = ebb_round_up(step->operands[i]->bytes, alignment);
                 blocks[count++] = &draft->block;
@@ -147,7 +159,7 @@ ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error) {
         const ebb_draft *storage = owner_of(&self->drafts[i]);
         const uint32_t device =
             ebb_program_device_index(self->program, self->stage->values[i].value->device);
-        self->tensors[i].address =
+        self->plan->tensors[i].address =
             storage->placed ? storage->address
                             : (ebb_address){EBB_IN_ARENA, device, .offset = storage->block.offset};
     }

@@ -1,4 +1,5 @@
-/* A plan in the making. plan.c finds its shapes and steps, and plan_storage.c its addresses. */
+/* A plan in the making. plan.c finds its shapes and steps, plan_storage.c its addresses, and
+ * plan_totals.c what it adds up to. */
 #ifndef EBB_CORE_SCHEDULE_PLANNER_H
 #define EBB_CORE_SCHEDULE_PLANNER_H
 
@@ -8,7 +9,8 @@
 /* One of the stage's values. Views, and results computed in place, share another's storage. */
 typedef struct ebb_draft {
     ebb_tensor tensor;       /* with `data` if the planner may read it */
-    struct ebb_draft *owner; /* of its storage: itself, or an earlier value that is its own owner */
+    struct ebb_draft *root;  /* what it is a view of, or itself */
+    struct ebb_draft *owner; /* of a root's storage: the root that it overwrites, or itself */
     bool computed;           /* by the planner */
 
     /* Of an owner's storage. */
@@ -24,11 +26,14 @@ typedef struct ebb_planner {
     const ebb_stage *stage;
     ebb_plan *plan;
     ebb_region scratch;
-    ebb_draft *drafts;           /* parallel to the stage's values */
-    ebb_planned_tensor *tensors; /* likewise, in the plan */
+    ebb_draft *drafts; /* parallel to the stage's values */
+
 } ebb_planner;
 
 /* Gives every tensor and workspace of the plan's steps an address, and lists the exports. */
 EBB_MUST_CHECK ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error);
+
+/* Sets each step's `live_bytes`, and the plan's `peak` and `state_bytes`. */
+EBB_MUST_CHECK ebb_status ebb_planner_add_up(ebb_planner *self, ebb_error *error);
 
 #endif

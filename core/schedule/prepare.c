@@ -135,11 +135,11 @@ static ebb_status upload(const preparation *self, const ebb_value *value, ebb_de
     }
     weight->data = weight->buffer->data;
     ebb_lane *lane = NULL;
-    EBB_TRY(ebb_lane_lease(self->context->scheduler, device, &lane, error));
+    EBB_TRY(ebb_lane_lease(&self->context->scheduler->lanes, device, &lane, error));
     const ebb_status status =
         ebb_device_copy(device, lane->stream, EBB_COPY_TO_DEVICE, weight->data,
                         entry_of(self, value)->data, weight->buffer->bytes, error);
-    ebb_lane_return(self->context->scheduler, lane);
+    ebb_lane_return(&self->context->scheduler->lanes, lane);
     return status;
 }
 

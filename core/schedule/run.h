@@ -9,13 +9,20 @@ typedef struct ebb_run {
     const ebb_context *context;
     const ebb_program *program;
     ebb_lane *lanes[EBB_MAX_DEVICES];
+    char *arenas[EBB_MAX_DEVICES]; /* during a planned stage; NULL where it needs none */
+    ebb_ticket *tickets[2];        /* in the model's line, if it has a limit, and the runtime's */
     /* These lie in the host lane's scratch. */
     ebb_tensor *slots;
     const ebb_tensor **targets; /* by slot: the caller's tensor that the value is to land in */
+    ebb_tensor **results;       /* by output: what the caller will receive */
     ebb_cache_entry **states;   /* held by the current stage's steps */
     void *operands;             /* room for one node's, as tensors or as a frame */
     char *key;
 } ebb_run;
+
+/* Leases lanes, and puts the request's inputs in their slots. End it even if that fails. */
+EBB_MUST_CHECK ebb_status ebb_run_begin(ebb_run *run, const ebb_request *request, ebb_error *error);
+void ebb_run_end(ebb_run *run);
 
 /* Runs the stages of a routine whose inputs are in their slots. */
 EBB_MUST_CHECK ebb_status ebb_run_routine(ebb_run *run, const ebb_routine *routine,
@@ -31,6 +38,10 @@ ebb_tensor ebb_run_input(const ebb_run *run, const ebb_node *node, uint32_t inpu
  * nothing reads, has no slot. */
 void ebb_run_store(ebb_run *run, const ebb_value *value, const ebb_tensor *tensor);
 void ebb_run_clear(ebb_run *run, uint32_t slot);
+
+/* Gives `on_result` a plain copy, on the host, of a step's output. */
+EBB_MUST_CHECK ebb_status ebb_run_show_result(const ebb_run *run, const ebb_value *value,
+                                              const ebb_tensor *result, ebb_error *error);
 
 /* The time, if the caller watches steps; and telling them that one which began then is over. */
 uint64_t ebb_run_clock(const ebb_run *run);

@@ -1,10 +1,10 @@
 /* Runs a planned stage: finds its plan, makes room, and takes its steps. */
 #include "core/memory/poison.h"
-#include "core/schedule/run.h"
+#include "core/schedule/footprint.h"
 
 static void *locate(const ebb_run *run, const ebb_address *address) {
     if (address->kind == EBB_IN_ARENA) {
-        char *base = run->lanes[address->index]->arena.base;
+        char *base = run->arenas[address->index];
         return base ? base + address->offset : NULL; /* it may hold nothing but empty tensors */
     }
     return address->kind == EBB_IN_SLOT ? run->slots[address->index].data : address->pointer;
@@ -14,8 +14,7 @@ static ebb_status fill_slot(ebb_run *run, const ebb_export *export, ebb_error *e
     const ebb_planned_tensor *planned = export->tensor;
     ebb_tensor *slot = &run->slots[export->value->slot];
     ebb_run_clear(run, export->value->slot);
-    *slot = (ebb_tensor){planned->dtype, planned->layout, {.rank = planned->rank}, NULL, NULL};
-    memcpy(slot->shape.dims, planned->dims, (size_t)planned->rank * sizeof(int64_t));
+    *slot = ebb_tensor_of_planned(planned);
     if (export->action == EBB_EXPORT_SHARE) {
         slot->data = locate(run, &planned->address);
         if (planned->address.kind == EBB_IN_SLOT) {
@@ -36,13 +35,63 @@ static ebb_status fill_slot(ebb_run *run, const ebb_export *export, ebb_error *e
     return EBB_OK;
 }
 
-static ebb_status make_room(ebb_run *run, const ebb_plan *plan, ebb_error *error) {
-    for (uint32_t i = 0; i < run->program->device_count; i++) {
-        EBB_TRY(ebb_arena_commit(&run->lanes[i]->arena, plan->arena_bytes[i], error));
+/* While a stage runs, its part of an arena counts for its model, and its peak's workspace as that.
+ */
+static ebb_tag occupant_tag(const ebb_run *run, uint32_t device) {
+    ebb_tag tag = run->lanes[device]->arena.tag;
+    tag.model = run->context->tag.model;
+    return tag;
+}
+
+static ebb_status occupy(ebb_run *run, const ebb_plan *plan, uint32_t device, ebb_error *error) {
+    ebb_lane *lane = run->lanes[device];
+    const ebb_tag tag = occupant_tag(run, device);
+    const uint64_t bytes = ebb_arena_size(&lane->arena, plan->arena_bytes[device]);
+    if (bytes == 0) {
+        return EBB_OK;
     }
-    ebb_poison(run->lanes[0]->arena.base, plan->arena_bytes[0], true);
+    EBB_TRY(ebb_account_charge(tag.ledger, tag.model, tag.purpose, bytes, error));
+    const ebb_status status = ebb_lane_occupy(&run->context->scheduler->lanes, lane, bytes, error);
+    if (status != EBB_OK) {
+        ebb_account_refund(tag.model, tag.purpose, bytes);
+        return status;
+    }
+    ebb_ledger_repurpose(&tag, EBB_PURPOSE_WORKSPACE, ebb_plan_peak_workspace(plan, device));
+    run->arenas[device] = lane->arena.base;
+    return EBB_OK;
+}
+
+static void vacate(ebb_run *run, const ebb_plan *plan, uint32_t device) {
+    if (!run->arenas[device]) {
+        return;
+    }
+    ebb_lane *lane = run->lanes[device];
+    const ebb_tag tag = ebb_tag_for(occupant_tag(run, device), EBB_PURPOSE_WORKSPACE);
+    ebb_ledger_repurpose(&tag, EBB_PURPOSE_ACTIVATIONS, ebb_plan_peak_workspace(plan, device));
+    ebb_account_refund(tag.model, EBB_PURPOSE_ACTIVATIONS,
+                       ebb_arena_size(&lane->arena, plan->arena_bytes[device]));
+    ebb_lane_vacate(&run->context->scheduler->lanes, lane);
+    run->arenas[device] = NULL;
+}
+
+static ebb_status make_room(ebb_run *run, const ebb_stage *stage, const ebb_plan *plan,
+                            ebb_error *error) {
+    EBB_TRY(ebb_footprint_check(run, plan, error));
+    for (uint32_t i = 0; i < run->program->device_count; i++) {
+        if (occupy(run, plan, i, error) != EBB_OK) {
+            ebb_plan_blame(plan, error);
+            return error->status;
+        }
+    }
+    ebb_poison(run->arenas[0], plan->arena_bytes[0], true);
     for (uint32_t i = 0; i < plan->export_count; i++) {
         EBB_TRY(fill_slot(run, &plan->exports[i], error));
+    }
+    const bool is_last = !stage->next && stage->nodes[0].node->graph->depth == 0;
+    for (size_t i = 0; is_last && i < EBB_COUNT_OF(run->tickets); i++) {
+        if (run->tickets[i]) {
+            ebb_ticket_step_aside(run->tickets[i]);
+        }
     }
     return EBB_OK;
 }
@@ -56,8 +105,7 @@ static void guard_step(const ebb_run *run, const ebb_planned_step *step, bool po
         }
     }
     if (step->device == 0 && step->demand.workspace_bytes) {
-        ebb_poison(run->lanes[0]->arena.base + step->workspace_offset, step->demand.workspace_bytes,
-                   poisoned);
+        ebb_poison(run->arenas[0] + step->workspace_offset, step->demand.workspace_bytes, poisoned);
     }
 }
 
@@ -93,7 +141,7 @@ static ebb_status call_kernel(const ebb_run *run, const ebb_planned_step *step,
     frame.step.window = step->window;
     frame.step.stream = lane->stream;
     if (step->demand.workspace_bytes) {
-        frame.step.workspace = lane->arena.base + step->workspace_offset;
+        frame.step.workspace = run->arenas[step->device] + step->workspace_offset;
     }
     EBB_TRY(ebb_step_specialize(&frame, run->context, &step->demand, out_state, error));
     ebb_status status = EBB_CALL_PLUGIN(error, node->kernel->definition.run(&frame.step, error));
@@ -103,24 +151,38 @@ static ebb_status call_kernel(const ebb_run *run, const ebb_planned_step *step,
     return ebb_step_status(node, status, error);
 }
 
+static ebb_status show_results(const ebb_run *run, const ebb_planned_step *step, ebb_error *error) {
+    const ebb_node *node = step->node;
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        const ebb_planned_tensor *planned = step->operands[node->input_count + i];
+        if (planned) {
+            ebb_tensor result = ebb_tensor_of_planned(planned);
+            result.data = locate(run, &planned->address);
+            EBB_TRY(ebb_run_show_result(run, node->outputs[i], &result, error));
+        }
+    }
+    return EBB_OK;
+}
+
 static ebb_status take_step(const ebb_run *run, const ebb_planned_step *step,
                             ebb_cache_entry **out_state, ebb_error *error) {
-    const uint64_t began = ebb_run_clock(run);
     *out_state = NULL;
+    EBB_TRY(ebb_patience_check(&run->request->patience, error));
+    const uint64_t began = ebb_run_clock(run);
     guard_step(run, step, false);
     EBB_TRY(step->node->kernel ? call_kernel(run, step, out_state, error)
                                : transfer(run, step, error));
-    guard_step(run, step, true);
     ebb_run_report(run, step->node, began);
+    EBB_TRY(run->request->on_result ? show_results(run, step, error) : EBB_OK);
+    guard_step(run, step, true);
     return EBB_OK;
 }
 
 ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage, ebb_error *error) {
     const ebb_program *program = run->program;
     ebb_plan *plan = NULL;
-    EBB_TRY(ebb_plan_acquire(run->request->plans, run->context, program, stage, run->slots,
-                             run->key, &plan, error));
-    ebb_status status = make_room(run, plan, error);
+    EBB_TRY(ebb_plan_acquire(run->context, program, stage, run->slots, run->key, &plan, error));
+    ebb_status status = make_room(run, stage, plan, error);
     uint32_t taken = 0;
     for (; status == EBB_OK && taken < plan->step_count; taken++) {
         status = take_step(run, &plan->steps[taken], &run->states[taken], error);
@@ -135,6 +197,9 @@ ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage, ebb_error
             ebb_cache_release(&run->context->scheduler->states, run->states[i]);
         }
     }
-    ebb_cache_release(run->request->plans, &plan->entry);
+    for (uint32_t i = 0; i < program->device_count; i++) {
+        vacate(run, plan, i);
+    }
+    ebb_cache_release(&run->context->scheduler->plans, &plan->entry);
     return status;
 }

@@ -153,6 +153,15 @@ static ebb_status grant_workspace(const ebb_needs *needs, uint64_t limit, uint64
     return EBB_OK;
 }
 
+typedef struct cached_state {
+    ebb_cache_entry entry;
+    const ebb_registered_kernel *kernel;
+    void *state;
+    uint64_t vendor_bytes;
+    ebb_scope scope;
+    uint8_t key[];
+} cached_state;
+
 typedef struct state_key {
     const ebb_registered_kernel *kernel;
     uint64_t workspace_bytes;
@@ -175,9 +184,11 @@ static ebb_status measure(const ebb_frame *frame, const ebb_context *context, eb
     }
     state_key key = {.kernel = kernel, .workspace_bytes = demand->workspace_bytes};
     memcpy(key.given, needs.key, needs.key_bytes);
-    demand->state_bytes = needs.state_bytes;
+
     demand->vendor_bytes = needs.vendor_bytes;
     demand->key_bytes = offsetof(state_key, given) + needs.key_bytes;
+    demand->state_bytes = ebb_block_charge(sizeof(cached_state) + demand->key_bytes) +
+                          (needs.state_bytes ? ebb_buffer_charge(NULL, needs.state_bytes) : 0);
     demand->key = ebb_region_copy(region, &key, demand->key_bytes, error);
     return demand->key ? EBB_OK : EBB_ERROR_MEMORY;
 }
@@ -191,15 +202,6 @@ ebb_status ebb_step_measure(const ebb_frame *frame, const ebb_context *context, 
     return ebb_step_status(frame->node, measure(frame, context, region, out_demand, error), error);
 }
 
-typedef struct cached_state {
-    ebb_cache_entry entry;
-    const ebb_registered_kernel *kernel;
-    void *state;
-    uint64_t vendor_bytes;
-    ebb_scope scope;
-    uint8_t key[];
-} cached_state;
-
 static void free_state(cached_state *cached) {
     ebb_scope_destroy(&cached->scope);
     ebb_free(cached);
@@ -210,7 +212,7 @@ static void destroy_state(ebb_cache_entry *entry) {
     if (cached->kernel->definition.destroy_state) {
         cached->kernel->definition.destroy_state(cached->kernel->plugin->state, cached->state);
     }
-    atomic_fetch_sub(&cached->scope.tag.ledger->untracked, cached->vendor_bytes);
+    ebb_ledger_note_untracked(&cached->scope.tag, -(int64_t)cached->vendor_bytes);
     free_state(cached);
 }
 
@@ -220,8 +222,8 @@ static ebb_status build_state(const ebb_frame *frame, ebb_scheduler *scheduler,
                               ebb_error *error) {
     const ebb_registered_kernel *kernel = frame->node->kernel;
     const ebb_tag tag = kernel_tag(scheduler->tag, kernel, EBB_PURPOSE_CACHE);
-    const size_t record_bytes = sizeof(cached_state) + demand->key_bytes;
-    cached_state *cached = ebb_allocate_zeroed(tag, 1, record_bytes, error);
+
+    cached_state *cached = ebb_allocate_zeroed(tag, 1, sizeof *cached + demand->key_bytes, error);
     if (!cached) {
         return EBB_ERROR_MEMORY;
     }
@@ -238,11 +240,12 @@ static ebb_status build_state(const ebb_frame *frame, ebb_scheduler *scheduler,
     cached->entry = (ebb_cache_entry){
         .key = memcpy(cached->key, demand->key, demand->key_bytes),
         .key_bytes = demand->key_bytes,
-        .bytes = record_bytes + demand->state_bytes + demand->vendor_bytes,
+        .bytes = demand->state_bytes + demand->vendor_bytes,
+        .ledger_bytes = demand->state_bytes,
         .owner = kernel->plugin,
         .destroy = destroy_state,
     };
-    atomic_fetch_add(&tag.ledger->untracked, cached->vendor_bytes);
+    ebb_ledger_note_untracked(&tag, (int64_t)cached->vendor_bytes);
     ebb_cache_add(&scheduler->states, &cached->entry);
     *out_state = &cached->entry;
     return EBB_OK;

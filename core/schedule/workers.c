@@ -1,7 +1,6 @@
 #include "core/schedule/workers.h"
 
 #include <sched.h>
-#include <signal.h>
 
 #include "core/base/system.h"
 
@@ -17,12 +16,6 @@ typedef struct ebb_job {
     _Atomic uint32_t helpers; /* workers that may still touch this job */
     struct ebb_job *next;
 } ebb_job;
-
-typedef struct ebb_worker {
-    pthread_t thread;
-    ebb_workers *workers;
-    uint32_t index;
-} ebb_worker;
 
 typedef struct spinner {
     uint32_t turns;
@@ -87,11 +80,10 @@ static ebb_job *join_a_job(ebb_workers *workers) {
 }
 
 static void *serve(void *argument) {
-    const ebb_worker *self = argument;
-    ebb_workers *workers = self->workers;
-    pthread_setname_np(pthread_self(), "ebb-worker");
+    ebb_workers *workers = argument;
+    const uint32_t index = ++workers->numbered;
     for (ebb_job *job; (job = join_a_job(workers));) {
-        work_on(job, self->index);
+        work_on(job, index);
         if (atomic_fetch_sub(&job->helpers, 1) == 1 && workers->sleeping_callers) {
             lock(workers);
             pthread_cond_broadcast(&workers->finished);
@@ -159,33 +151,11 @@ void ebb_workers_destroy(ebb_workers *workers) {
     pthread_mutex_destroy(&workers->lock);
 }
 
-ebb_status ebb_workers_start(ebb_workers *workers, ebb_tag tag, ebb_error *error) {
-    if (workers->threads) {
-        return EBB_OK;
+void ebb_workers_start(ebb_workers *workers) {
+    while (workers->running + 1 < workers->count &&
+           ebb_thread_start(&workers->threads[workers->running], "ebb-worker", serve, workers)) {
+        workers->running++;
     }
-    if (!(workers->threads = ebb_allocate_zeroed(tag, workers->count, sizeof(ebb_worker), error))) {
-        return EBB_ERROR_MEMORY;
-    }
-    workers->stopping = false;
-    /* Workers inherit this mask, so the application's signals go to its own threads. Faults stay
-     * open for its crash handler. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    sigset_t blocked;
-    sigset_t original;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < EBB_COUNT_OF(faults); i++) {
-        sigdelset(&blocked, faults[i]);
-    }
-    pthread_sigmask(SIG_SETMASK, &blocked, &original);
-    for (; workers->running + 1 < workers->count; workers->running++) {
-        ebb_worker *worker = &workers->threads[workers->running];
-        *worker = (ebb_worker){.workers = workers, .index = workers->running + 1};
-        if (pthread_create(&worker->thread, NULL, serve, worker) != 0) {
-            break;
-        }
-    }
-    pthread_sigmask(SIG_SETMASK, &original, NULL);
-    return EBB_OK;
 }
 
 void ebb_workers_stop(ebb_workers *workers) {
@@ -195,13 +165,8 @@ void ebb_workers_stop(ebb_workers *workers) {
     pthread_cond_broadcast(&workers->posted);
     pthread_mutex_unlock(&workers->lock);
     for (; workers->running; workers->running--) {
-        pthread_join(workers->threads[workers->running - 1].thread, NULL);
+        pthread_join(workers->threads[workers->running - 1], NULL);
     }
-    ebb_free(workers->threads);
-    workers->threads = NULL;
-}
-
-void ebb_workers_abandon(ebb_workers *workers) {
-    ebb_free(workers->threads);
-    ebb_workers_init(workers, workers->count);
+    workers->numbered = 0;
+    workers->stopping = false;
 }

@@ -131,7 +131,7 @@ static void options_past_their_size_are_ignored(void **state) {
     const size_t sizes[] = {sizeof(ebb_run_options), offsetof(ebb_run_options, on_step)};
     ebb_tensor *outputs[2] = {NULL};
     for (size_t i = 0; i < 2; i++) {
-        const ebb_run_options options = {sizes[i], count_step, steps};
+        const ebb_run_options options = {sizes[i], count_step, .user = steps};
         assert_ok(ebb_model_run(self->model, NULL, self->inputs, 2, outputs, 2, &options, &error));
         assert_memory_equal(steps, ((size_t[]){1, 1}), sizeof steps);
     }

@@ -92,7 +92,7 @@ static void mark_destroyed(ebb_cache_entry *entry) {
 }
 
 static void add_item(ebb_cache *cache, item *self, char key, const void *owner) {
-    *self = (item){{.key = &self->key, 1, 10, owner, mark_destroyed}, key, false};
+    *self = (item){{.key = &self->key, 1, 10, 10, owner, mark_destroyed}, key, false};
     ebb_cache_add(cache, &self->entry);
 }
 

@@ -132,14 +132,15 @@ static void two_tiles_equal_the_whole(void **state) {
     }
     ebb_error error;
     ebb_engine engine;
-    ebb_engine_init(&engine, &(ebb_engine_config){.threads = 2, .services.setting = no_setting});
+    ebb_engine_init(&engine,
+                    &(ebb_engine_config){.scheduler.threads = 2, .services.setting = no_setting});
     for (size_t i = 0; i < 2; i++) {
         ebb_plugin *plugin = NULL;
         assert_ok(ebb_plugin_map(&engine.services, files[i], &plugin, &error));
         assert_ok(ebb_registry_add(&engine.registry, plugin, &error));
     }
     ebb_network network;
-    ebb_network_init(&network, &engine, "tiles");
+    ebb_network_init(&network, &engine, "tiles", 0);
     assert_ok(ebb_network_use_backends(&network, &network.hold.plugins, &error));
     assert_ok(ebb_onnx_import_file(&network.module, TEST_MODEL("padded_conv"), &error));
     assert_ok(ebb_network_compile(&network, 0, &error));

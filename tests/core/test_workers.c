@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/status.h"
 #include "core/base/system.h"
 #include "core/schedule/workers.h"
 #include "tests/support/check.h"
@@ -37,11 +38,10 @@ static void *run_loops(void *workers) {
 
 static void each_index_runs_once_under_several_callers(void **state) {
     (void)state;
-    ebb_error error;
     ebb_workers workers;
     ebb_workers_init(&workers, WORKERS);
     assert_non_null(run_loops(&workers)); /* with none started */
-    assert_ok(ebb_workers_start(&workers, (ebb_tag){0}, &error));
+    ebb_workers_start(&workers);
     pthread_t callers[CALLERS];
     for (size_t i = 0; i < CALLERS; i++) {
         assert_int_equal(pthread_create(&callers[i], NULL, run_loops, &workers), 0);
@@ -64,14 +64,13 @@ static void meet(void *barrier, int64_t index, uint32_t worker) {
 
 static void sleeping_workers_and_callers_are_woken(void **state) {
     (void)state;
-    ebb_error error;
     ebb_workers workers;
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, WORKERS);
     ebb_workers_init(&workers, WORKERS);
     alarm(120); /* a lost wake-up becomes a failure */
     for (int round = 0; round < 3; round++) {
-        assert_ok(ebb_workers_start(&workers, (ebb_tag){0}, &error));
+        ebb_workers_start(&workers);
         usleep(5000);
         ebb_workers_run(&workers, WORKERS, meet, &barrier);
         assert_int_equal(workers.sleeping_callers, 0);

@@ -84,16 +84,6 @@ typedef void (*ebb_backend_visitor)(void *user, const ebb_backend_info *backend)
 EBB_API void ebb_runtime_visit_backends(ebb_runtime *runtime, ebb_backend_visitor visit,
                                         void *user);
 
-typedef struct ebb_memory_usage {
-    size_t struct_size; /* set by the caller */
-    uint64_t current_bytes;
-    uint64_t peak_bytes;
-    uint64_t untracked_bytes; /* outside the ledger: backends' estimates of their libraries' own */
-} ebb_memory_usage;
-
-/* The ledger's figures over all devices. Takes no lock. */
-EBB_API void ebb_runtime_memory(const ebb_runtime *runtime, ebb_memory_usage *out_usage);
-
 typedef struct ebb_pass_info {
     const char *name;
     const char *description;
@@ -101,6 +91,45 @@ typedef struct ebb_pass_info {
 
 /* The passes that "passes.disable" can name, in the order they run; NULL past the last. */
 EBB_API const ebb_pass_info *ebb_pass_at(size_t index);
+
+/* ---- Memory: the contract is in docs/memory.md ---- */
+
+typedef struct ebb_memory_usage {
+    size_t struct_size; /* set by the caller */
+    uint64_t current_bytes;
+    uint64_t peak_bytes;
+    uint64_t untracked_bytes; /* outside the ledger: backends' estimates of their libraries' own */
+    uint64_t limit_bytes;     /* 0: none */
+    uint64_t purpose_bytes[EBB_MAX_PURPOSES]; /* `current_bytes`, by ebb_purpose */
+} ebb_memory_usage;
+
+/* The ledger's figures over all devices, with the host's limit. Takes no lock. */
+EBB_API void ebb_runtime_memory(const ebb_runtime *runtime, ebb_memory_usage *out_usage);
+
+typedef struct ebb_account_info {
+    const char *kind; /* "device", "backend" or "model" */
+    const char *name;
+    uint64_t id; /* tells apart models of one name; 0 for the other kinds */
+    const ebb_memory_usage *usage;
+} ebb_account_info;
+
+/* Visits the figures of each device, then each backend, then each model. `account` is valid during
+ * the visit, which must not call Ebb. */
+typedef void (*ebb_account_visitor)(void *user, const ebb_account_info *account);
+EBB_API void ebb_runtime_visit_memory(ebb_runtime *runtime, ebb_account_visitor visit, void *user);
+
+enum { EBB_TEXT_JSON = 1, EBB_TEXT_PROMETHEUS = 2 };
+
+/* Writes all those figures as snprintf would: it returns the length of the whole text, so call
+ * again with more room if that is `capacity` or more. An unknown format gives an empty text. */
+EBB_API size_t ebb_runtime_memory_text(ebb_runtime *runtime, int32_t format, char *buffer,
+                                       size_t capacity);
+
+enum { EBB_TRIM_CACHES = 1 }; /* drop plans and kernels' states too: the next runs rebuild them */
+
+/* Gives back at once every arena page that no run is using. Runs in progress are not disturbed.
+ * Returns the bytes by which that lowered the ledger. */
+EBB_API uint64_t ebb_runtime_trim(ebb_runtime *runtime, uint32_t flags);
 
 /* ---- Tensors: dense, row-major, in host memory, outside any ledger ---- */
 
@@ -110,6 +139,9 @@ EBB_FALLIBLE ebb_status ebb_tensor_create(ebb_dtype dtype, const int64_t *dims, 
 /* A tensor over the caller's memory, which must be aligned to the element size and outlive it. */
 EBB_FALLIBLE ebb_status ebb_tensor_wrap(ebb_dtype dtype, const int64_t *dims, size_t rank,
                                         void *data, ebb_tensor **out_tensor, ebb_error *error);
+/* A type and a shape with no data, for ebb_model_plan. */
+EBB_FALLIBLE ebb_status ebb_tensor_describe(ebb_dtype dtype, const int64_t *dims, size_t rank,
+                                            ebb_tensor **out_tensor, ebb_error *error);
 /* A copy of a serialised ONNX TensorProto, as in the .pb files of ONNX's test data. */
 EBB_FALLIBLE ebb_status ebb_tensor_parse_onnx(const void *bytes, size_t size,
                                               ebb_tensor **out_tensor, ebb_error *error);
@@ -164,15 +196,24 @@ EBB_API const ebb_node_info *ebb_model_node_at(const ebb_model *model, size_t in
 /* The file's own keys, and its fixed fields under "onnx.", such as "onnx.producer_name". */
 EBB_API const ebb_metadata_entry *ebb_model_metadata_at(const ebb_model *model, size_t index);
 
+/* The callbacks are called on the running thread, and must not load, run or release a model. A run
+ * that has to give way under a limit starts again, and so repeats them. */
 typedef struct ebb_run_options {
     size_t struct_size; /* set by the caller */
-    /* Called on the running thread after each step, with its node's index for ebb_model_node_at.
-     * Timing makes the run wait for a device after each step. */
+    /* Called after each step, with its node's index for ebb_model_node_at. Timing makes the run
+     * wait for a device after each step. */
     void (*on_step)(void *user, size_t node, uint64_t nanoseconds);
     void *user;
+    /* Asked before each step, and every few milliseconds while the run waits its turn. Nonzero ends
+     * it with EBB_ERROR_CANCELLED. */
+    int (*should_stop)(void *user);
+    /* From the call, waiting included; 0 for none. A kernel that has begun is not interrupted. */
+    uint64_t timeout_nanoseconds;
+    /* For debugging: a plain copy of each tensor that a step computes, valid during the call. */
+    void (*on_result)(void *user, size_t node, const char *name, const ebb_tensor *result);
 } ebb_run_options;
 
-/* Runs the model; any number of threads may do so at once.
+/* Runs the model; any number of threads may do so at once. Under a limit they take turns.
  *
  * `inputs[i]` is the input named `input_names[i]`, or the model's i-th if `input_names` is NULL.
  * `outputs` has one entry for each of the model's, in order. A NULL entry receives a new tensor,
@@ -183,6 +224,47 @@ EBB_FALLIBLE ebb_status ebb_model_run(ebb_model *model, const char *const *input
                                       ebb_tensor *const *inputs, size_t input_count,
                                       ebb_tensor **outputs, size_t output_count,
                                       const ebb_run_options *options, ebb_error *error);
+
+#define EBB_NO_NODE SIZE_MAX
+
+typedef struct ebb_planned_step_info {
+    size_t node;
+    uint64_t activation_bytes; /* the tensors that are alive during it, outputs included */
+    uint64_t workspace_bytes;
+} ebb_planned_step_info;
+
+typedef struct ebb_live_tensor_info {
+    const char *name;
+    size_t node; /* that computes it */
+    ebb_dtype dtype;
+    int32_t rank;
+    const int64_t *dims;
+    uint64_t bytes;
+} ebb_live_tensor_info;
+
+/* What the ledger will hold at a run's peak, if no other run is in progress and no arena is left
+ * from a larger one. It covers the whole runtime, and outputs that Ebb allocates. */
+typedef struct ebb_plan_report {
+    /* Set by the caller. The two optional callbacks get records that are valid during the call. */
+    size_t struct_size;
+    void (*on_step)(void *user, const ebb_planned_step_info *step); /* each, in order */
+    void (*on_peak_tensor)(void *user, const ebb_live_tensor_info *tensor);
+    void *user;
+
+    uint64_t peak_bytes;
+    uint64_t purpose_bytes[EBB_MAX_PURPOSES]; /* `peak_bytes`, by ebb_purpose */
+    uint64_t least_limit_bytes; /* the lowest "memory.limit" under which this run succeeds */
+    size_t peak_node;           /* or EBB_NO_NODE */
+    /* EBB_NO_NODE if the figures are exact. Otherwise they cover the run up to this node, whose
+     * shapes depend on data. */
+    size_t unknown_from_node;
+} ebb_plan_report;
+
+/* States a run's peak without running it. Inputs are as for ebb_model_run, but need data only where
+ * their values decide a shape. */
+EBB_FALLIBLE ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
+                                       ebb_tensor *const *inputs, size_t input_count,
+                                       ebb_plan_report *report, ebb_error *error);
 
 #ifdef __cplusplus
 }

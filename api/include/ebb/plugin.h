@@ -295,7 +295,8 @@ typedef struct ebb_device_definition {
     void (*release)(void *data, void *memory, uint64_t bytes);
 
     /* Optional, all four or none: address space that is backed piece by piece, in multiples of
-     * `granularity`. Without them an arena grows by being released and allocated again. */
+     * `granularity`, and taken back in any such pieces while streams work in the others. Without
+     * them an arena grows by being released and allocated again. */
     uint64_t granularity;
     ebb_status (*reserve)(void *data, uint64_t bytes, void **out_address, ebb_error *error);
     ebb_status (*commit)(void *data, void *address, uint64_t bytes, ebb_error *error);
@@ -308,6 +309,8 @@ typedef struct ebb_device_definition {
     void (*destroy_stream)(void *data, void *stream);
     ebb_status (*copy)(void *data, void *stream, const ebb_copy *copy, ebb_error *error);
     ebb_status (*wait)(void *data, void *stream, ebb_error *error);
+
+    uint64_t memory_bytes; /* all that it has, for the default limit; 0 if that is unknown */
 } ebb_device_definition;
 
 /* ---- The host and the entry point ---- */

@@ -29,7 +29,9 @@ enum {
     EBB_ERROR_MEMORY = 6,      /* over a limit, or refused by the system */
     EBB_ERROR_UNAVAILABLE = 7, /* a backend cannot be loaded */
     EBB_ERROR_IN_USE = 8,      /* something else still holds it */
-    EBB_ERROR_BACKEND = 9      /* a backend or its library failed */
+    EBB_ERROR_BACKEND = 9,     /* a backend or its library failed */
+    EBB_ERROR_CANCELLED = 10,  /* the caller asked the run to stop */
+    EBB_ERROR_DEADLINE = 11    /* the run's time was up */
 };
 
 /* Why a call failed. The caller owns it, so reporting an error never allocates. */
@@ -37,8 +39,8 @@ typedef struct ebb_error {
     ebb_status status;
     uint64_t needed_bytes; /* with EBB_ERROR_MEMORY, else 0 */
     uint64_t limit_bytes;  /* with EBB_ERROR_MEMORY when a limit refused, else 0 */
-    uint64_t reserved[5];
-    char message[1024]; /* one line; may quote names from the model */
+    uint64_t reserved[5];  /* Ebb's own */
+    char message[1024];    /* one line; may quote names from the model */
 } ebb_error;
 
 /* The numbers are ONNX's. */
@@ -72,6 +74,24 @@ static inline const char *ebb_dtype_name(ebb_dtype dtype) {
                                         "int32",  "int64",   "",      "bool", "float16", "float64",
                                         "uint32", "uint64",  "",      "",     "bfloat16"};
     return ebb_dtype_bytes(dtype) ? names[dtype] : "unknown";
+}
+
+/* What memory is held for. */
+typedef int32_t ebb_purpose;
+enum {
+    EBB_PURPOSE_METADATA = 0, /* graphs, and the runtime's and backends' own records */
+    EBB_PURPOSE_WEIGHTS = 1,
+    EBB_PURPOSE_ACTIVATIONS = 2, /* tensors in a run, and arenas between runs */
+    EBB_PURPOSE_WORKSPACE = 3,
+    EBB_PURPOSE_CACHE = 4 /* plans, and kernels' per-shape state */
+};
+#define EBB_MAX_PURPOSES 8
+
+/* "weights" and so on, or NULL past the last. */
+static inline const char *ebb_purpose_name(ebb_purpose purpose) {
+    static const char *const names[EBB_MAX_PURPOSES] = {"metadata", "weights", "activations",
+                                                        "workspace", "cache"};
+    return purpose >= 0 && purpose < EBB_MAX_PURPOSES ? names[purpose] : NULL;
 }
 
 typedef int32_t ebb_log_level;
