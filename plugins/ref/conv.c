@@ -244,7 +244,7 @@ static void describe(const ebb_step *step, convolution *job) {
     const ebb_operand *weights = step->inputs[1];
     int64_t strides[EBB_MAX_RANK];
     ebb_strides(weights, strides);
-    int64_t groups = ebb_op_int(step->op, "group");
+    int64_t groups = ref_max(ebb_op_int(step->op, "group"), 1);
     *job = (convolution){.epilogue = ref_epilogue_of(step),
                          .weights = weights,
                          .groups = groups,
