@@ -106,8 +106,7 @@ phrase element_phrase(elements all, size_t index) {
     return words;
 }
 
-/* The SplitMix64 generator: the same numbers with every C library. */
-static uint64_t next_random(uint64_t *state) {
+uint64_t next_random(uint64_t *state) {
     uint64_t bits = *state += 0x9E3779B97F4A7C15U;
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;

@@ -24,6 +24,9 @@ void element_set(elements all, size_t index, double value);
 /* Integers appear exactly, even those that a double cannot hold. */
 phrase element_phrase(elements all, size_t index);
 
+/* The SplitMix64 generator: the same numbers with every C library. */
+uint64_t next_random(uint64_t *state);
+
 /* Standard normal numbers, or for other types 0 and 1, which are valid as ids and masks alike.
  * Each `stream` of a seed is a different sequence. */
 void elements_randomize(elements all, uint64_t seed, uint64_t stream);

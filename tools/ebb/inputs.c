@@ -31,7 +31,6 @@ typedef struct request {
 
 /* What they say of all. */
 typedef struct recipe {
-    uint64_t seed;
     normalization scaling;
     bool met_image;
 } recipe;
@@ -102,26 +101,6 @@ static ebb_status collect_requests(const command_line *line, const ebb_model *mo
         *slot = value;
     }
     return EBB_OK;
-}
-
-static ebb_status parse_shape(const char *text, shape *out_shape, ebb_error *error) {
-    *out_shape = (shape){0};
-    if (strcmp(text, "scalar") == 0) {
-        return EBB_OK;
-    }
-    const char *cursor = text;
-    while (out_shape->rank < EBB_MAX_RANK &&
-           scan_number(&cursor, &out_shape->dims[out_shape->rank++])) {
-        if (!*cursor) {
-            return EBB_OK;
-        }
-        if (*cursor++ != 'x') {
-            break;
-        }
-    }
-    return FAIL(error, EBB_ERROR_ARGUMENT,
-                "'%s' is not a shape; give up to %d sizes, as in 1x3x224x224, or 'scalar'", text,
-                EBB_MAX_RANK);
 }
 
 static ebb_status parse_channel_values(const command_line *line, const flag *which,
@@ -195,11 +174,12 @@ static ebb_status read_file(const char *path, const ebb_port_info *port, const s
 }
 
 /* The shape of an input that the flags do not mention, if the model fixes it. */
-static ebb_status declared_shape(const ebb_port_info *port, shape *out_shape, ebb_error *error) {
+static ebb_status declared_shape(const ebb_port_info *port, shape_range *out_sizes,
+                                 ebb_error *error) {
     phrase example = {0};
     bool fixed = port->rank >= 0;
     for (int32_t axis = 0; axis < port->rank; axis++) {
-        out_shape->dims[out_shape->rank++] = port->dims[axis];
+        out_sizes->dims[out_sizes->rank++] = (range){.least = port->dims[axis], .count = 1};
         phrase_add(&example, "%s", axis ? "x" : "");
         if (port->dims[axis] < 0) {
             fixed = false;
@@ -218,38 +198,43 @@ static ebb_status declared_shape(const ebb_port_info *port, shape *out_shape, eb
     return EBB_OK;
 }
 
-static ebb_status create_input(const ebb_port_info *port, size_t index, request asked, recipe *how,
-                               ebb_tensor **out_tensor, ebb_error *error) {
+static ebb_status read_source(request asked, recipe *how, input_source *source, ebb_error *error) {
+    if (!asked.path) {
+        return asked.shape ? shape_range_parse(asked.shape, &source->sizes, error)
+                           : declared_shape(source->port, &source->sizes, error);
+    }
     shape wanted = {0};
     if (asked.shape) {
-        TRY(parse_shape(asked.shape, &wanted, error));
+        shape_range sizes;
+        TRY(shape_range_parse(asked.shape, &sizes, error));
+        if (!shape_range_is_fixed(&sizes, &wanted)) {
+            return FAIL(error, EBB_ERROR_ARGUMENT, "a file has one shape, so it takes no range");
+        }
     }
-    if (asked.path) {
-        return read_file(asked.path, port, asked.shape ? &wanted : NULL, how, out_tensor, error);
-    }
-    if (!asked.shape) {
-        TRY(declared_shape(port, &wanted, error));
-    }
-    TRY(ebb_tensor_create(port->dtype, wanted.dims, wanted.rank, out_tensor, error));
-    elements_randomize(elements_of(*out_tensor), how->seed, index);
-    return EBB_OK;
+    return read_file(asked.path, source->port, asked.shape ? &wanted : NULL, how, &source->file,
+                     error);
 }
 
-ebb_status inputs_create(const command_line *line, const ebb_model *model, ebb_tensor **tensors,
-                         ebb_error *error) {
-    recipe how = {.seed = (uint64_t)flag_number(line, &flags[SEED], 0)};
+ebb_status inputs_read(const command_line *line, const ebb_model *model, workload *out_load,
+                       ebb_error *error) {
+    *out_load = (workload){.seed = (uint64_t)flag_number(line, &flags[SEED], 0)};
+    recipe how = {0};
     TRY(parse_channel_values(line, &flags[MEAN], &how.scaling.mean, error));
     TRY(parse_channel_values(line, &flags[DEVIATION], &how.scaling.deviation, error));
 
     const size_t count = ebb_model_input_count(model);
     request *requests = calloc(count + 1, sizeof *requests);
-    if (!requests) {
+    out_load->sources = calloc(count + 1, sizeof *out_load->sources);
+    if (!requests || !out_load->sources) {
+        free(requests);
         return OUT_OF_MEMORY(error);
     }
+    out_load->input_count = count;
     ebb_status status = collect_requests(line, model, requests, error);
     for (size_t i = 0; status == EBB_OK && i < count; i++) {
         const ebb_port_info *port = ebb_model_input_at(model, i);
-        status = create_input(port, i, requests[i], &how, &tensors[i], error);
+        out_load->sources[i].port = port;
+        status = read_source(requests[i], &how, &out_load->sources[i], error);
         if (status != EBB_OK) {
             error_prefix(error, "input '%s'", port->name);
         }
@@ -259,5 +244,5 @@ ebb_status inputs_create(const command_line *line, const ebb_model *model, ebb_t
         (how.scaling.mean.count || how.scaling.deviation.count)) {
         print_message("warning", "--mean and --std apply only to images, and no input is one");
     }
-    return status;
+    return status == EBB_OK ? workload_number(out_load, error) : status;
 }

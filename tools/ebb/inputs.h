@@ -3,12 +3,12 @@
 #define EBB_TOOLS_INPUTS_H
 
 #include "tools/ebb/flags.h"
+#include "tools/ebb/ranges.h"
 
 extern const flag_group input_flags;
 
-/* Fills `tensors`, which has a NULL entry for each input of the model. The caller releases the
- * entries, after a failure too. */
-EBB_MUST_CHECK ebb_status inputs_create(const command_line *line, const ebb_model *model,
-                                        ebb_tensor **tensors, ebb_error *error);
+/* Reads the files and the shapes. Release `out_load` whether or not this succeeds. */
+EBB_MUST_CHECK ebb_status inputs_read(const command_line *line, const ebb_model *model,
+                                      workload *out_load, ebb_error *error);
 
 #endif

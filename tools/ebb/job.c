@@ -1,19 +1,11 @@
 #include "tools/ebb/job.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 #include "tools/ebb/describe.h"
 #include "tools/ebb/inputs.h"
+#include "tools/ebb/process.h"
 #include "tools/ebb/settings.h"
-
-static double now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 ebb_status job_start_runtime(job *work, ebb_error *error) {
     ebb_settings *settings = NULL;
@@ -37,7 +29,7 @@ ebb_status job_load_model(job *work, ebb_error *error) {
                       error);
 }
 
-ebb_status job_prepare_to_run(job *work, ebb_error *error) {
+ebb_status job_read_inputs(job *work, ebb_error *error) {
     TRY(job_load_model(work, error));
     work->input_count = ebb_model_input_count(work->model);
     work->output_count = ebb_model_output_count(work->model);
@@ -46,41 +38,25 @@ ebb_status job_prepare_to_run(job *work, ebb_error *error) {
     if (!work->inputs || !work->outputs) {
         return OUT_OF_MEMORY(error);
     }
-    return inputs_create(work->line, work->model, work->inputs, error);
+    return inputs_read(work->line, work->model, &work->load, error);
 }
 
-static void release_tensors(ebb_tensor **tensors, size_t count) {
-    for (size_t i = 0; tensors && i < count; i++) {
-        ebb_tensor_release(tensors[i]);
-        tensors[i] = NULL;
+ebb_status job_prepare_to_run(job *work, ebb_error *error) {
+    TRY(job_read_inputs(work, error));
+    if (work->load.shape_count > 1) {
+        return FAIL(error, EBB_ERROR_ARGUMENT,
+                    "this command takes one shape for each input; 'ebb soak' takes ranges");
     }
+    return workload_draw(&work->load, 0, FILL_FULLY, work->inputs, error);
 }
 
 ebb_status job_run(job *work, const ebb_run_options *options, double *out_ms, ebb_error *error) {
-    release_tensors(work->outputs, work->output_count);
+    tensors_release(work->outputs, work->output_count);
     const double start = now_ms();
     TRY(ebb_model_run(work->model, NULL, work->inputs, work->input_count, work->outputs,
                       work->output_count, options, error));
     *out_ms = now_ms() - start;
     return EBB_OK;
-}
-
-/* Null without /proc. getrusage will not do: its figure starts from that of the parent process. */
-static json_t *peak_resident_bytes(void) {
-    static const char field[] = "VmHWM:";
-    FILE *file = fopen("/proc/self/status", "re");
-    if (!file) {
-        return json_null();
-    }
-    json_int_t kibibytes = 0;
-    char line[256];
-    while (fgets(line, sizeof line, file)) {
-        if (strncmp(line, field, strlen(field)) == 0) {
-            kibibytes = strtoll(line + strlen(field), NULL, 10);
-        }
-    }
-    fclose(file);
-    return kibibytes ? json_integer(kibibytes * 1024) : json_null();
 }
 
 ebb_status job_finish(job *work, ebb_error *error) {
@@ -89,12 +65,13 @@ ebb_status job_finish(job *work, ebb_error *error) {
     }
     ebb_memory_usage usage = {.struct_size = sizeof usage};
     ebb_runtime_memory(work->runtime, &usage);
-    json_t *resident = peak_resident_bytes();
+    json_t *resident = measured_value(peak_resident_bytes());
 
-    release_tensors(work->inputs, work->input_count);
-    release_tensors(work->outputs, work->output_count);
+    tensors_release(work->inputs, work->input_count);
+    tensors_release(work->outputs, work->output_count);
     free(work->inputs);
     free(work->outputs);
+    workload_release(&work->load);
     ebb_model_release(work->model);
     work->bytes_at_exit = ebb_runtime_release(work->runtime);
 

@@ -4,6 +4,7 @@
 #define EBB_TOOLS_JOB_H
 
 #include "tools/ebb/flags.h"
+#include "tools/ebb/ranges.h"
 #include "tools/ebb/report.h"
 
 /* Set `line` and `report`, and leave the rest zero. */
@@ -12,16 +13,20 @@ typedef struct job {
     json_t *report;
     ebb_runtime *runtime;
     ebb_model *model;
+    workload load;
     ebb_tensor **inputs;
     ebb_tensor **outputs; /* of the latest run */
     size_t input_count, output_count;
     uint64_t bytes_at_exit; /* set by job_finish */
 } job;
 
-/* Each of these three does what the one before it does, and more. A command calls one. */
+/* Each of these four does what the one before it does, and more. A command calls one. */
 EBB_MUST_CHECK ebb_status job_start_runtime(job *work, ebb_error *error);
 /* Reports "nodes_by_backend", and "load_ms", which includes starting the runtime. */
 EBB_MUST_CHECK ebb_status job_load_model(job *work, ebb_error *error);
+/* Fills in `load`, and makes room in `inputs` and `outputs`. */
+EBB_MUST_CHECK ebb_status job_read_inputs(job *work, ebb_error *error);
+/* Draws the inputs, which must have no ranges. */
 EBB_MUST_CHECK ebb_status job_prepare_to_run(job *work, ebb_error *error);
 
 /* `options` may be NULL. */

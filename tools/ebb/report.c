@@ -33,6 +33,10 @@ json_t *number_value(double number) {
     return isfinite(number) ? json_real(number) : json_null();
 }
 
+json_t *measured_value(uint64_t figure) {
+    return figure ? json_integer((json_int_t)figure) : json_null();
+}
+
 json_t *shape_value(const int64_t *dims, int64_t rank) {
     json_t *sizes = rank < 0 ? json_null() : json_array();
     for (int64_t axis = 0; axis < rank; axis++) {

@@ -24,6 +24,8 @@ static const flag flags[] = {
      .effect = SETS_KEY, .key = "memory.limit"},
     {"--workspace-limit", "SIZE", "the most scratch memory for any one kernel", .effect = SETS_KEY,
      .key = "memory.workspace_limit"},
+    {"--release-after", "TIME", "give back pages unused for this long: 1s (default), 0 or never",
+     .effect = SETS_KEY, .key = "memory.release_after"},
     {"--disable-pass", "NAME", "skip a pass that 'ebb passes' lists (repeatable)",
      .effect = LISTS_NAMES, .key = "passes.disable"},
     {"--no-passes", NULL, "skip every optional pass", .effect = LISTS_NAMES,

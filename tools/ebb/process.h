@@ -1,0 +1,15 @@
+/* What the system says of this process. Any thread may ask, and asking allocates nothing. */
+#ifndef EBB_TOOLS_PROCESS_H
+#define EBB_TOOLS_PROCESS_H
+
+#include <stdint.h>
+
+/* On the monotonic clock. */
+double now_ms(void);
+
+/* Each is 0 without /proc. */
+uint64_t resident_bytes(void);
+uint64_t peak_resident_bytes(void);
+uint64_t mapping_count(void);
+
+#endif
