@@ -88,6 +88,19 @@ static bool scatters(const onednn_plan *plan, const onednn_layer *layer) {
     return plan->panel_channels < plan->channels || onednn_layer_phases(layer) > 1;
 }
 
+/* A wide window's code is slow to generate. A long line, such as a sound, is cut into bands whose
+ * length depends on the layer alone, so that one primitive serves lines of every length. */
+static int64_t fixed_rows(const onednn_plan *plan) {
+    /* UNROLLED is a multiple of every count of pixels that the kernels unroll. */
+    enum { UNROLLED = 84, BYTES = 64 << 10, LEAST_BANDS_PER_LANE = 4 };
+    const onednn_axis *line = &plan->axes[ONEDNN_WIDTH];
+    int64_t row_elements = plan->recipe.input_channels * line->stride + plan->panel_channels;
+    int64_t rows =
+        onednn_max(BYTES / (int64_t)sizeof(float) / row_elements / UNROLLED, 1) * UNROLLED;
+    bool is_long = line->output >= rows * LEAST_BANDS_PER_LANE * plan->lane_count;
+    return plan->staged && plan->recipe.cut == ONEDNN_WIDTH && is_long ? rows : 0;
+}
+
 static int64_t most_rows(const onednn_plan *plan, const onednn_layer *layer) {
     int32_t cut = plan->recipe.cut;
     if (plan->staged && cut < ONEDNN_WIDTH && plan->axes[cut].dilation > 1) {
@@ -137,9 +150,12 @@ static void plan_layer(const ebb_step *step, onednn_plan *plan) {
     onednn_plan_lanes(plan, step, work + work / output_pixels(plan) * 8);
     plan->staged = !takes_in_place(plan, layer);
     plan_panels(plan, layer);
+    plan->fixed_rows = fixed_rows(plan);
     onednn_plan_bands(plan, most_rows(plan, layer));
     plan->input_buffer_bytes = plan->staged ? buffer_bytes(&plan->recipe, false) : 0;
-    plan->output_buffer_bytes = scatters(plan, layer) ? buffer_bytes(&plan->recipe, true) : 0;
+    if (scatters(plan, layer) || plan->fixed_rows > 0) {
+        plan->output_buffer_bytes = buffer_bytes(&plan->recipe, true);
+    }
 }
 
 /* ---- Running ---- */
@@ -233,7 +249,9 @@ static void run_job(const onednn_lane *lane, const onednn_job *job) {
     const ebb_operand *residual = onednn_input(lane->step, ONEDNN_RESIDUAL_INPUT);
     size_t bytes =
         (size_t)(onednn_output_pixels(lane->plan, job) * job->piece.channels) * sizeof(float);
-    bool scattered = scatters(lane->plan, layer);
+    bool overhangs =
+        job->first_output + job->piece.output > lane->plan->axes[lane->plan->recipe.cut].output;
+    bool scattered = overhangs || scatters(lane->plan, layer);
     float *destination = lane->output_buffer;
     if (!scattered) {
         int64_t offset = onednn_output_offset(lane->plan, job);
@@ -243,8 +261,8 @@ static void run_job(const onednn_lane *lane, const onednn_job *job) {
             memcpy(destination, (const float *)residual->data + offset, bytes);
         }
     } else if (residual) {
-        if (onednn_layer_phases(layer) > 1) {
-            memset(destination, 0, bytes); /* for the phases that are outside the output */
+        if (overhangs || onednn_layer_phases(layer) > 1) {
+            memset(destination, 0, bytes); /* for the positions that are outside the output */
         }
         exchange_output(lane, job, residual->data);
     }

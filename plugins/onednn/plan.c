@@ -93,6 +93,10 @@ static void count_bands(onednn_plan *plan, int64_t most_rows) {
     if (plan->recipe.flags & ONEDNN_TRANSPOSES_SOURCE) {
         most_bands = 1; /* its rows are not dense */
     }
+    if (plan->fixed_rows > 0) {
+        most_rows = plan->fixed_rows;
+        most_bands = onednn_divide_up(axis->output, most_rows);
+    }
     most_rows = onednn_min(most_rows, onednn_rows_within(plan, most_band_bytes));
     plan->band_count = onednn_min(onednn_divide_up(axis->output, most_rows), most_bands);
     while (plan->band_count < most_bands && !is_balanced(plan)) {
@@ -118,17 +122,24 @@ static int64_t stage_axis(onednn_axis *axis) {
     return step;
 }
 
-/* The band's start when `rows` are spread as evenly as can be. The longer bands are spread too, so
- * that any run of bands is a fair share. */
-static int64_t band_start(int64_t rows, int64_t count, int64_t band) {
+static int64_t covered_rows(const onednn_plan *plan) {
+    return plan->fixed_rows > 0 ? plan->fixed_rows * plan->band_count
+                                : plan->axes[plan->recipe.cut].output;
+}
+
+/* The band's start when the rows are spread as evenly as can be. The longer bands are spread too,
+ * so that any run of bands is a fair share. */
+static int64_t band_start(const onednn_plan *plan, int64_t band) {
+    int64_t count = plan->band_count;
+    int64_t rows = covered_rows(plan);
     return rows / count * band + (int64_t)((uint64_t)(rows % count) * band / count);
 }
 
 static onednn_job band_at(const onednn_plan *plan, int64_t band) {
     const onednn_axis *whole = &plan->axes[plan->recipe.cut];
-    onednn_job job = {.first_output = band_start(whole->output, plan->band_count, band)};
+    onednn_job job = {.first_output = band_start(plan, band)};
     onednn_axis axis = plan->recipe.axes[plan->recipe.cut];
-    axis.output = band_start(whole->output, plan->band_count, band + 1) - job.first_output;
+    axis.output = band_start(plan, band + 1) - job.first_output;
     job.first_input = job.first_output * whole->stride - whole->pad;
     job.piece = (onednn_piece){.input = onednn_reach(&axis), .output = axis.output};
     if (!plan->staged) {
@@ -168,7 +179,7 @@ void onednn_plan_bands(onednn_plan *plan, int64_t most_rows) {
     count_bands(plan, most_rows);
     memcpy(recipe->axes, plan->axes, sizeof recipe->axes);
     onednn_axis *cut = &recipe->axes[recipe->cut];
-    cut->output = onednn_divide_up(cut->output, plan->band_count);
+    cut->output = onednn_divide_up(covered_rows(plan), plan->band_count);
     for (int i = 0; i < ONEDNN_AXES && plan->staged; i++) {
         plan->steps[i] = stage_axis(&recipe->axes[i]);
     }

@@ -14,6 +14,9 @@ typedef struct onednn_plan {
     int64_t channels; /* of the output */
     int64_t panel_channels;
     int64_t band_count;
+    /* If not 0, every band of a staged plan has this many rows, and the last overhangs the output.
+     */
+    int64_t fixed_rows;
     int64_t lane_count; /* the workers that are worth using */
     /* The primitives have no padding. They read a copy of the band that has it, and that holds
      * every `steps`-th position of each axis, unless the band can be read where it lies. */
