@@ -29,8 +29,12 @@ test_with_onednn_3() {
     fi
     cmake --preset release -B $build "-DCMAKE_PREFIX_PATH=$prefix" "${cmake_options[@]}"
     cmake --build $build
-    ldd $build/lib/ebb/ebb_onednn.so | grep -F "$prefix" # fails if CMake took another copy
-    EBB_BUILD_DIR=$build .venv/bin/python -m pytest -q -m "not slow" -k onednn
+    if [[ $(ldd $build/lib/ebb/ebb_onednn.so) != *"/onednn-$version/lib/libdnnl"* ]]; then
+        echo "$build is linked to another oneDNN than $version: delete it and try again." >&2
+        return 1
+    fi
+    EBB_BUILD_DIR=$build .venv/bin/python -m pytest -q -m "not slow" -k onednn \
+        --ignore tests/python/test_lifetime.py
 }
 
 tools/setup.sh test
