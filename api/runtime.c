@@ -24,8 +24,8 @@ static const char *plugin_setting(const void *settings, const char *plugin, cons
 }
 
 static uint64_t device_limit(const void *settings, const char *plugin) {
-    return ebb_settings_number(settings, plugin, "memory_limit",
-                               ebb_settings_number(settings, "memory", "limit", EBB_DEFAULT_LIMIT));
+    const ebb_settings *kept = settings;
+    return ebb_settings_number(kept, plugin, "memory_limit", kept->limit);
 }
 
 static ebb_engine_config configure(const ebb_settings *given, const ebb_settings *kept) {
@@ -65,6 +65,8 @@ ebb_status ebb_runtime_create(const ebb_settings *settings, ebb_runtime **out_ru
     runtime->references = 1;
     runtime->settings.tag = runtime->region.tag = runtime->engine.tag;
     ebb_status status = ebb_settings_merge(&runtime->settings, settings, error);
+    runtime->settings.limit = config.host_limit;
+    ebb_settings_remove(&runtime->settings, "memory", "limit");
     if (status == EBB_OK) {
         status = ebb_backends_load(runtime, error);
     }

@@ -174,11 +174,23 @@ static bool has_key(const ebb_setting *setting, const char *section, const char 
     return strcmp(setting->section, section) == 0 && strcmp(setting->name, name) == 0;
 }
 
-static void put(ebb_settings *settings, ebb_setting *setting) {
+static ebb_setting **find_link(ebb_settings *settings, const char *section, const char *name) {
     ebb_setting **link = &settings->first;
-    while (*link && !has_key(*link, setting->section, setting->name)) {
+    while (*link && !has_key(*link, section, name)) {
         link = &(*link)->next;
     }
+    return link;
+}
+
+void ebb_settings_remove(ebb_settings *settings, const char *section, const char *name) {
+    ebb_setting **link = find_link(settings, section, name);
+    ebb_setting *removed = *link;
+    *link = removed ? removed->next : NULL;
+    ebb_free(removed);
+}
+
+static void put(ebb_settings *settings, ebb_setting *setting) {
+    ebb_setting **link = find_link(settings, setting->section, setting->name);
     setting->next = *link ? (*link)->next : NULL;
     ebb_free(*link);
     *link = setting;

@@ -18,6 +18,9 @@ struct ebb_settings {
     ebb_tag tag;
     ebb_setting *first;
     ebb_log log;
+    /* A runtime keeps "memory.limit" here and not as text, so that naming a limit takes none of it,
+     * and the least limit of a plan made without one is enough. */
+    uint64_t limit;
 };
 
 /* Adds all of `source`, which may be NULL, over what is there. */
@@ -26,6 +29,7 @@ EBB_MUST_CHECK ebb_status ebb_settings_merge(ebb_settings *settings, const ebb_s
 /* The same, but cannot fail, and leaves `source` empty. */
 void ebb_settings_take(ebb_settings *settings, ebb_settings *source);
 void ebb_settings_clear(ebb_settings *settings);
+void ebb_settings_remove(ebb_settings *settings, const char *section, const char *name);
 
 /* The text, or NULL if it is not set. `settings` may be NULL. */
 const char *ebb_settings_text(const ebb_settings *settings, const char *section, const char *name);
