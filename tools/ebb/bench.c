@@ -90,6 +90,10 @@ static ebb_status report_profile(job *work, size_t runs, ebb_error *error) {
     return status;
 }
 
+static void record_step(void *user, size_t node, uint64_t nanoseconds) {
+    trace_step(user, 0, node, nanoseconds);
+}
+
 static ebb_status execute(job *work, ebb_error *error) {
     const size_t runs = (size_t)flag_number(work->line, &flags[RUNS], DEFAULT_RUNS);
     const size_t warmup = (size_t)flag_number(work->line, &flags[WARMUP], DEFAULT_WARMUP);
@@ -99,6 +103,8 @@ static ebb_status execute(job *work, ebb_error *error) {
     TRY(report_add(work->report, json_pack("{sf}", "first_ms", first_ms), error));
     TRY(repeat(work, warmup, NULL, NULL, error));
     TRY(report_times(work, runs, error));
+    const ebb_run_options traced = {sizeof traced, .on_step = record_step, .user = work->trace};
+    TRY(repeat(work, work->trace ? runs : 0, &traced, NULL, error));
     return flag_given(work->line, &flags[PROFILE]) ? report_profile(work, runs, error) : EBB_OK;
 }
 
@@ -148,7 +154,7 @@ const command bench_command = {
     .name = "bench",
     .operand = "MODEL",
     .summary = "Time a model's load, its first run and its later runs",
-    .groups = {&input_flags, &timing_flags, &settings_flags},
+    .groups = {&input_flags, &timing_flags, &trace_flags, &settings_flags},
     .execute = execute,
     .print = print,
 };

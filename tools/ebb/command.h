@@ -2,6 +2,8 @@
 #ifndef EBB_TOOLS_COMMAND_H
 #define EBB_TOOLS_COMMAND_H
 
+#include <stdio.h>
+
 #include "tools/ebb/job.h"
 
 enum { MOST_FLAG_GROUPS = 4 };
@@ -15,12 +17,16 @@ typedef struct command {
     ebb_status (*execute)(job *work, ebb_error *error);
     /* Shows people the report, once the job has released the model and the runtime. */
     void (*print)(const job *work);
+    /* Makes the body of its page, if it takes --report. */
+    void (*draw)(FILE *page, const json_t *report);
 } command;
 
 /* In the order of --help. */
 #define COMMANDS(ROW)                                                                              \
     ROW(run_command)                                                                               \
     ROW(bench_command)                                                                             \
+    ROW(plan_command)                                                                              \
+    ROW(soak_command)                                                                              \
     ROW(inspect_command)                                                                           \
     ROW(plugins_command)                                                                           \
     ROW(passes_command)

@@ -7,14 +7,22 @@ json_t *describe_tensor(const char *name, ebb_dtype dtype, const int64_t *dims, 
                      "shape", shape_value(dims, rank));
 }
 
+static json_t *describe_node_info(const ebb_node_info *node) {
+    return json_pack("{so so so sI}", "name", text_value(node->name), "op", text_value(node->op),
+                     "backend", text_value(node->backend), "depth", (json_int_t)node->depth);
+}
+
+json_t *describe_node(const ebb_model *model, size_t index) {
+    const ebb_node_info *node = ebb_model_node_at(model, index);
+    return node ? with_member(describe_node_info(node), "index", json_integer((json_int_t)index))
+                : json_null();
+}
+
 json_t *describe_nodes(const ebb_model *model) {
     json_t *nodes = json_array();
     const ebb_node_info *node = NULL;
     for (size_t i = 0; (node = ebb_model_node_at(model, i)); i++) {
-        nodes =
-            with_item(nodes, json_pack("{so so so sI}", "name", text_value(node->name), "op",
-                                       text_value(node->op), "backend", text_value(node->backend),
-                                       "depth", (json_int_t)node->depth));
+        nodes = with_item(nodes, describe_node_info(node));
     }
     return nodes;
 }
@@ -82,6 +90,20 @@ phrase tensor_phrase(const json_t *tensor) {
     }
     phrase_add(&words, "]");
     return words;
+}
+
+phrase node_phrase(const json_t *node) {
+    phrase words = {0};
+    phrase_add(&words, "%s '%s'", text_at(node, "op"), text_at(node, "name"));
+    return words;
+}
+
+const char *verdict_text(const json_t *report) {
+    if (!json_is_true(json_object_get(report, "fits"))) {
+        return "the request does not fit";
+    }
+    return json_is_true(json_object_get(report, "exact")) ? "the request fits"
+                                                          : "the known part of the request fits";
 }
 
 const char *backend_text(const json_t *node) {

@@ -48,6 +48,28 @@ bool file_starts_with(file_bytes file, const char *signature) {
     return file.size >= length && memcmp(file.bytes, signature, length) == 0;
 }
 
+ebb_status file_check_writable(const char *path, ebb_error *error) {
+    const int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0) {
+        close(descriptor);
+        unlink(path);
+        return EBB_OK;
+    }
+    return errno == EEXIST && access(path, W_OK) == 0
+               ? EBB_OK
+               : FAIL_ON_FILE(error, ERROR_OUTPUT, "write", path);
+}
+
+ebb_status file_create(const char *path, FILE **out_file, ebb_error *error) {
+    *out_file = fopen(path, "wbe");
+    return *out_file ? EBB_OK : FAIL_ON_FILE(error, ERROR_OUTPUT, "write", path);
+}
+
+ebb_status file_close(FILE *file, const char *path, ebb_error *error) {
+    const bool failed = ferror(file);
+    return fclose(file) != 0 || failed ? FAIL_ON_FILE(error, ERROR_OUTPUT, "write", path) : EBB_OK;
+}
+
 ebb_status folder_create(const char *path, ebb_error *error) {
     char *prefix = strdup(path);
     if (!prefix) {

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "tools/ebb/command.h"
+#include "tools/ebb/files.h"
+#include "tools/ebb/html.h"
 
 #define COMMAND_ADDRESS(name) &(name),
 static const command *const commands[] = {COMMANDS(COMMAND_ADDRESS)};
@@ -21,14 +23,15 @@ static const flag_group general_flags = {"General", flags, COUNT_OF(flags)};
 
 static int exit_code(ebb_status status) {
     static const int codes[] = {
-        [EBB_ERROR_ARGUMENT] = 2,    [EBB_ERROR_SETTING] = 2, [EBB_ERROR_MODEL] = 3,
-        [EBB_ERROR_UNSUPPORTED] = 3, [EBB_ERROR_INPUT] = 3,   [EBB_ERROR_MEMORY] = 4,
-        [EBB_ERROR_UNAVAILABLE] = 5,
+        [EBB_ERROR_ARGUMENT] = 2,    [EBB_ERROR_SETTING] = 2,
+        [EBB_ERROR_MODEL] = 3,       [EBB_ERROR_UNSUPPORTED] = 3,
+        [EBB_ERROR_INPUT] = 3,       [EBB_ERROR_MEMORY] = 4,
+        [EBB_ERROR_UNAVAILABLE] = 5, [EBB_ERROR_CANCELLED] = 128 + SIGINT,
     };
     if (status == EBB_OK) {
         return 0;
     }
-    return status > 0 && (size_t)status < COUNT_OF(codes) ? codes[status] : 1;
+    return status > 0 && (size_t)status < COUNT_OF(codes) && codes[status] ? codes[status] : 1;
 }
 
 static phrase usage_of(const command *chosen) {
@@ -64,6 +67,28 @@ static void show_report(const command *chosen, const job *work) {
     }
 }
 
+static ebb_status write_page(const command *chosen, const job *work, ebb_error *error) {
+    FILE *page = NULL;
+    TRY(file_create(job_page_path(work), &page, error));
+    html_begin(page, chosen->name, work->line->operand);
+    chosen->draw(page, work->report);
+    html_end(page);
+    return file_close(page, job_page_path(work), error);
+}
+
+static ebb_status perform(const command *chosen, job *work, ebb_error *error) {
+    if (job_page_path(work)) {
+        TRY(file_check_writable(job_page_path(work), error)); /* not after hours of soaking */
+    }
+    const ebb_status status = chosen->execute(work, error);
+    TRY(job_finish(work, error));
+    if (status == EBB_OK || work->has_results) {
+        show_report(chosen, work);
+        TRY(job_page_path(work) ? write_page(chosen, work, error) : EBB_OK);
+    }
+    return status;
+}
+
 static ebb_status execute(const command *chosen, const command_line *line, ebb_error *error) {
     if (chosen->operand && !line->operand) {
         return FAIL(error, EBB_ERROR_ARGUMENT, "%s is missing: ebb %s [FLAGS]", chosen->operand,
@@ -74,12 +99,7 @@ static ebb_status execute(const command *chosen, const command_line *line, ebb_e
                     line->operand, chosen->name);
     }
     job work = {.line = line, .report = json_object()};
-    ebb_status status = work.report ? chosen->execute(&work, error) : OUT_OF_MEMORY(error);
-    const ebb_status finished = job_finish(&work, error);
-    status = finished == EBB_OK ? status : finished;
-    if (status == EBB_OK) {
-        show_report(chosen, &work);
-    }
+    const ebb_status status = work.report ? perform(chosen, &work, error) : OUT_OF_MEMORY(error);
     json_decref(work.report);
 
     if (work.bytes_at_exit > 0) {

@@ -199,10 +199,8 @@ static void write_header(FILE *file, ebb_dtype dtype, const ebb_tensor *tensor) 
 }
 
 ebb_status npy_write(const char *path, const ebb_tensor *tensor, ebb_error *error) {
-    FILE *file = fopen(path, "wbe");
-    if (!file) {
-        return FAIL_ON_FILE(error, ERROR_OUTPUT, "write", path);
-    }
+    FILE *file = NULL;
+    TRY(file_create(path, &file, error));
     const elements all = elements_of(tensor);
     write_header(file, all.dtype == EBB_BFLOAT16 ? EBB_FLOAT32 : all.dtype, tensor);
     if (all.dtype == EBB_BFLOAT16) {
@@ -213,6 +211,5 @@ ebb_status npy_write(const char *path, const ebb_tensor *tensor, ebb_error *erro
     } else if (all.count > 0) {
         fwrite(all.data, 1, ebb_tensor_bytes(tensor), file);
     }
-    const bool failed = ferror(file);
-    return fclose(file) != 0 || failed ? FAIL_ON_FILE(error, ERROR_OUTPUT, "write", path) : EBB_OK;
+    return file_close(file, path, error);
 }

@@ -17,7 +17,7 @@ EBB_MUST_CHECK ebb_status report_add(json_t *report, json_t *members, ebb_error 
 json_t *text_value(const char *text);
 /* Null for NaN and the infinities, which JSON lacks. */
 json_t *number_value(double number);
-/* Null for 0, which is what process.h gives for a figure that it cannot read. */
+/* Null for 0, which stands for no limit, or a figure that cannot be read. */
 json_t *measured_value(uint64_t figure);
 /* An array with null for each size that may vary; null if `rank` is negative. */
 json_t *shape_value(const int64_t *dims, int64_t rank);

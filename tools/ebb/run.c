@@ -7,8 +7,11 @@
 #include "tools/ebb/command.h"
 #include "tools/ebb/describe.h"
 #include "tools/ebb/elements.h"
+#include "tools/ebb/forecast.h"
 #include "tools/ebb/inputs.h"
 #include "tools/ebb/npy.h"
+#include "tools/ebb/pages.h"
+#include "tools/ebb/samples.h"
 #include "tools/ebb/settings.h"
 
 enum { PREVIEWED = 6 };
@@ -141,10 +144,39 @@ static ebb_status report_top(job *work, int64_t wanted, const json_t *labels, eb
     return report_add(work->report, json_pack("{so}", "top", top), error);
 }
 
+typedef struct watcher {
+    const job *work;
+    sample_series memory;
+} watcher;
+
+static void watch_step(void *user, size_t node, uint64_t nanoseconds) {
+    watcher *self = user;
+    trace_step(self->work->trace, 0, node, nanoseconds);
+    if (job_page_path(self->work)) {
+        samples_tick(&self->memory);
+    }
+}
+
+static ebb_status run_watched(job *work, double *out_ms, ebb_error *error) {
+    watcher watching = {.work = work};
+    const ebb_run_options options = {sizeof options, .on_step = watch_step, .user = &watching};
+    samples_start(&watching.memory, work->runtime);
+    TRY(job_run(work, &options, out_ms, error));
+    if (!job_page_path(work)) {
+        return EBB_OK;
+    }
+    TRY(job_report_peaks(work, error)); /* before making the page adds to them */
+    TRY(report_add(work->report,
+                   json_pack("{so}", "samples", samples_finish(&watching.memory, "step")), error));
+    forecast_add_for_page(work);
+    return EBB_OK;
+}
+
 static ebb_status run_once(job *work, const json_t *labels, ebb_error *error) {
     double run_ms = 0;
     TRY(job_prepare_to_run(work, error));
-    TRY(job_run(work, NULL, &run_ms, error));
+    const bool watched = work->trace || job_page_path(work);
+    TRY(watched ? run_watched(work, &run_ms, error) : job_run(work, NULL, &run_ms, error));
     const char *folder = flag_text(work->line, &flags[OUTPUT]);
     if (folder) {
         TRY(write_outputs(work, folder, error));
@@ -210,7 +242,8 @@ const command run_command = {
     .name = "run",
     .operand = "MODEL",
     .summary = "Run a model once, and show its outputs, time and memory",
-    .groups = {&input_flags, &output_flags, &settings_flags},
+    .groups = {&input_flags, &output_flags, &page_and_trace_flags, &settings_flags},
     .execute = execute,
     .print = print,
+    .draw = draw_run_page,
 };

@@ -41,9 +41,13 @@ void text_make_valid(char *text) {
     replace_unless(is_unicode, text);
 }
 
+void text_make_printable(char *text) {
+    replace_unless(iswprint, text);
+}
+
 EBB_PRINTF(2, 0) static void format_line(char *line, const char *format, va_list values) {
     vsnprintf(line, LONGEST_LINE, format, values);
-    replace_unless(iswprint, line);
+    text_make_printable(line);
 }
 
 void print_line(const char *format, ...) {

@@ -15,6 +15,9 @@ void text_use_utf8(void);
 /* Replaces with '?' each byte that is not part of valid UTF-8. */
 void text_make_valid(char *text);
 
+/* Replaces control characters as well. */
+void text_make_printable(char *text);
+
 /* One line of results, on standard output. */
 void print_line(const char *format, ...) EBB_PRINTF(1, 2);
 void print_blank_line(void);
