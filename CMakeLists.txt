@@ -21,9 +21,7 @@ target_include_directories(ebb_sources INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(ebb_sources INTERFACE ebb_headers)
 
 foreach(part core formats plugins api tools examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
 
 if(EBB_BUILD_TESTS)

@@ -15,8 +15,7 @@ const char *ebb_version(void) {
 }
 
 const ebb_pass_info *ebb_pass_at(size_t index) {
-    _Static_assert(sizeof(ebb_pass_info) == sizeof ebb_pass_get(0)->info, "the same two strings");
-    return ebb_pass_get(index) ? (const ebb_pass_info *)&ebb_pass_get(index)->info : NULL;
+    return ebb_pass_get(index) ? &ebb_pass_get(index)->info : NULL;
 }
 
 static const char *plugin_setting(const void *settings, const char *plugin, const char *name) {

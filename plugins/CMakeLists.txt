@@ -1,5 +1,3 @@
-foreach(part common ref onednn)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(common)
+add_subdirectory(ref)
+add_subdirectory(onednn)

@@ -10,10 +10,7 @@ typedef enum ebb_pass_phase {
 } ebb_pass_phase;
 
 typedef struct ebb_pass {
-    struct {
-        const char *name;
-        const char *description;
-    } info;
+    ebb_pass_info info;
     ebb_pass_phase phase;
     /* Rewrites one graph, and not the bodies in it. */
     ebb_status (*run)(const ebb_placer *placer, ebb_graph *graph, ebb_error *error);

@@ -64,10 +64,6 @@ ebb_status ebb_place_on_reference(const ebb_placer *placer, ebb_node *node, ebb_
     return offer_to_backend(placer, node, placer->reference, error);
 }
 
-bool ebb_node_is_shape_arithmetic(const ebb_node *node) {
-    return node->shape_arithmetic;
-}
-
 static bool could_be_shape_arithmetic(const ebb_node *node) {
     if (ebb_node_has(node, EBB_SCHEMA_SHAPE_ONLY)) {
         return true;

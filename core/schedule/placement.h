@@ -34,8 +34,4 @@ EBB_MUST_CHECK ebb_status ebb_place_on_reference(const ebb_placer *placer, ebb_n
 EBB_MUST_CHECK ebb_status ebb_place_reorder(const ebb_placer *placer, ebb_node *node,
                                             const struct ebb_device *device, ebb_error *error);
 
-/* Whether the node computes a few numbers from shapes and small constants alone, which the
- * planner does while planning. Known once the node is placed. */
-bool ebb_node_is_shape_arithmetic(const ebb_node *node);
-
 #endif

@@ -88,6 +88,7 @@ void ebb_scheduler_leave(ebb_scheduler *scheduler) {
         ebb_workers_stop(&scheduler->workers);
         ebb_lanes_stop(&scheduler->lanes);
         drop_caches(scheduler);
+        ebb_return_free_heap();
     }
     pthread_mutex_unlock(&scheduler->lock);
 }

@@ -2,3 +2,6 @@ file(GLOB files CONFIGURE_DEPENDS test_*.c)
 foreach(file ${files})
   ebb_add_test(${file} ebb_test_session Threads::Threads)
 endforeach()
+
+# Only `ctest --build-config slow` runs this one.
+add_test(NAME test_threads_at_length CONFIGURATIONS slow COMMAND test_threads 100000)

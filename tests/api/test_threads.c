@@ -5,7 +5,7 @@
 
 #include "tests/support/session.h"
 
-enum { CLIENTS = 6, SHAPES = 5, RUNS = 40 };
+enum { CLIENTS = 8, SHAPES = 5 };
 
 typedef struct workload {
     ebb_runtime *runtime;
@@ -13,13 +13,15 @@ typedef struct workload {
     ebb_tensor *inputs[SHAPES];
     ebb_tensor *expected[SHAPES];
     _Atomic int next_shape;
+    long runs; /* for each client */
+    _Atomic bool over;
 } workload;
 
 static void begin(workload *self, const char *pairs) {
-    *self = (workload){.runtime = make_runtime(pairs, NULL)};
+    *self = (workload){.runtime = make_runtime(pairs, NULL), .runs = 20};
     self->model = load_model(self->runtime, TEST_MODEL("convnet"));
     for (int64_t i = 0; i < SHAPES; i++) {
-        self->inputs[i] = make_floats((int64_t[]){1 + i % 2, 3, 3 + 9 * i, 30 - 4 * i}, 4, 1);
+        self->inputs[i] = make_floats((int64_t[]){1 + i % 2, 3, 1 + 4 * i * i, 12 - 2 * i}, 4, 1);
         self->expected[i] = run_model(self->model, self->inputs[i]);
     }
 }
@@ -47,7 +49,7 @@ static bool run_is_exact(workload *self, ebb_model *model) {
 static void *run_many(void *argument) {
     workload *self = argument;
     bool exact = true;
-    for (int run = 0; run < RUNS; run++) {
+    for (long run = 0; run < self->runs; run++) {
         exact &= run_is_exact(self, self->model);
     }
     return exact ? self : NULL;
@@ -56,11 +58,11 @@ static void *run_many(void *argument) {
 static void *swap_models_and_plugins(void *argument) {
     workload *self = argument;
     bool exact = true;
-    for (int round = 0; round < 10; round++) {
+    while (!self->over) {
         ebb_model *model = NULL;
         exact &=
             ebb_model_load(self->runtime, TEST_MODEL("convnet"), NULL, &model, NULL) == EBB_OK &&
-            run_is_exact(self, model) && current_bytes(self->runtime) > 0;
+            run_is_exact(self, model);
         ebb_model_release(model);
         exact &= ebb_runtime_load_backend(self->runtime, TEST_PLUGIN("sample"), NULL) == EBB_OK &&
                  ebb_runtime_unload_backend(self->runtime, "sample", NULL) == EBB_OK;
@@ -68,24 +70,41 @@ static void *swap_models_and_plugins(void *argument) {
     return exact ? self : NULL;
 }
 
-static void one_model_serves_many_threads_exactly(void **state) {
-    (void)state;
+static void *trim_and_watch(void *argument) {
+    workload *self = argument;
+    bool sane = true;
+    for (uint32_t round = 0; !self->over; round++) {
+        char text[8192];
+        ebb_runtime_trim(self->runtime, round % 16 ? 0 : EBB_TRIM_CACHES);
+        sane &= ebb_runtime_memory_text(self->runtime, EBB_TEXT_JSON, text, sizeof text) > 0 &&
+                strstr(text, "convnet.onnx") && current_bytes(self->runtime) < 64 << 20;
+        usleep(500);
+    }
+    return sane ? self : NULL;
+}
+
+/* `*state` is the number of runs for each variant, all clients together. */
+static void many_threads_run_exactly_while_others_trim_watch_and_load(void **state) {
     const char *const variants[] = {
-        "runtime.threads=3;runtime.backends=ref", "runtime.threads=3;memory.cache_limit=0",
+        "runtime.threads=3;runtime.backends=ref;memory.release_after=1ms",
+        "runtime.threads=3;memory.limit=1200K",
         "runtime.threads=2;runtime.backends=remote;runtime.plugins=" TEST_PLUGIN("remote")};
     for (size_t i = 0; i < 3; i++) {
         workload self;
         begin(&self, variants[i]);
-        pthread_t clients[CLIENTS];
-        for (size_t at = 0; at < CLIENTS; at++) {
-            assert_int_equal(
-                pthread_create(&clients[at], NULL, at ? run_many : swap_models_and_plugins, &self),
-                0);
+        self.runs = *(long *)*state / CLIENTS;
+        pthread_t threads[CLIENTS + 2];
+        for (size_t at = 0; at < CLIENTS + 2; at++) {
+            void *(*const others[])(void *) = {swap_models_and_plugins, trim_and_watch};
+            assert_int_equal(pthread_create(&threads[at], NULL,
+                                            at < CLIENTS ? run_many : others[at - CLIENTS], &self),
+                             0);
         }
         bool exact = true;
-        for (size_t at = 0; at < CLIENTS; at++) {
+        for (size_t at = 0; at < CLIENTS + 2; at++) {
             void *result = NULL;
-            pthread_join(clients[at], &result);
+            self.over = at >= CLIENTS;
+            pthread_join(threads[at], &result);
             exact &= result != NULL;
         }
         assert_true(exact);
@@ -153,9 +172,11 @@ static void a_forked_child_runs_with_threads_of_its_own(void **state) {
 }
 #endif
 
-int main(void) {
+/* test_threads [RUNS] */
+int main(int argc, char **argv) {
+    long runs = argc > 1 ? strtol(argv[1], NULL, 10) : 1600;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(one_model_serves_many_threads_exactly),
+        cmocka_unit_test_prestate(many_threads_run_exactly_while_others_trim_watch_and_load, &runs),
         cmocka_unit_test(workers_live_only_as_long_as_models),
         cmocka_unit_test(two_runtimes_do_not_touch_each_other),
 #ifndef __SANITIZE_THREAD__

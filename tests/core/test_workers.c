@@ -88,10 +88,11 @@ static void write_text(const char *path, const char *text) {
     fclose(file);
 }
 
-static void the_thread_count_follows_the_tightest_cgroup_quota(void **state) {
+static void cpus_and_memory_follow_the_tightest_cgroup(void **state) {
     (void)state;
 #define MOUNT BUILD_DIR "/tests/core/cgroup"
-    const char *const folders[] = {MOUNT, MOUNT "/pod", MOUNT "/pod/app", MOUNT "/cpu,cpuacct"};
+    const char *const folders[] = {MOUNT, MOUNT "/pod", MOUNT "/pod/app", MOUNT "/cpu,cpuacct",
+                                   MOUNT "/memory"};
     for (size_t i = 0; i < EBB_COUNT_OF(folders); i++) {
         mkdir(folders[i], 0700);
     }
@@ -99,16 +100,21 @@ static void the_thread_count_follows_the_tightest_cgroup_quota(void **state) {
     write_text(MOUNT "/pod/app/cpu.max", "max 100000\n");
     write_text(MOUNT "/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
     write_text(MOUNT "/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    write_text(MOUNT "/pod/memory.max", "max\n");
+    write_text(MOUNT "/pod/app/memory.max", "8589934592\n");
+    write_text(MOUNT "/memory/memory.limit_in_bytes", "4096\n");
     const struct {
         const char *membership;
         uint32_t cpus;
-    } cases[] = {{"0::/pod/app\n", 3},
-                 {"0::/\n", 0},
-                 {"4:memory:/docker/1\n3:cpu,cpuacct:/docker/1\n", 1},
-                 {"nonsense", 0}};
+        uint64_t bytes;
+    } cases[] = {{"0::/pod/app\n", 3, 8589934592},
+                 {"0::/\n", 0, 0},
+                 {"4:memory:/docker/1\n3:cpu,cpuacct:/docker/1\n", 1, 4096},
+                 {"nonsense", 0, 0}};
     for (size_t i = 0; i < EBB_COUNT_OF(cases); i++) {
         write_text(MOUNT "/self", cases[i].membership);
         assert_int_equal(ebb_cgroup_cpus(MOUNT "/self", MOUNT), cases[i].cpus);
+        assert_int_equal(ebb_cgroup_memory(MOUNT "/self", MOUNT), cases[i].bytes);
     }
 }
 
@@ -128,7 +134,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_index_runs_once_under_several_callers),
         cmocka_unit_test(sleeping_workers_and_callers_are_woken),
-        cmocka_unit_test(the_thread_count_follows_the_tightest_cgroup_quota),
+        cmocka_unit_test(cpus_and_memory_follow_the_tightest_cgroup),
         cmocka_unit_test(the_thread_count_follows_the_affinity_mask),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

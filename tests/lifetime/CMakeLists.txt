@@ -1,5 +1,5 @@
-# Programs that tests/python/test_lifetime.py runs. They stand for a user's own, so they are linked
-# to the release library and never to a sanitized one.
+# Programs that test_lifetime.py and test_service_memory.py run. They stand for a user's own, so
+# they are linked to the release library and never to a sanitized one.
 if(EBB_SANITIZE)
   return()
 endif()
@@ -19,4 +19,6 @@ endfunction()
 add_client(user_plain user.c)
 add_client(user_asan_c user.c -fsanitize=address)
 add_client(user_asan_cpp ${CMAKE_CURRENT_BINARY_DIR}/user.cpp -fsanitize=address)
-add_client(cycles cycles.c)
+foreach(name cycles figures service steady)
+  add_client(${name} ${name}.c)
+endforeach()

@@ -2,17 +2,7 @@
  * process at each moment, as lines of JSON.
  *
  *   cycles MODEL COUNT one-runtime|new-runtimes */
-#include "tests/lifetime/client.h"
-
-#include <limits.h>
-
-enum { LINE_BYTES = PATH_MAX + 128 };
-
-static FILE *open_or_fail(const char *path) {
-    FILE *file = fopen(path, "r");
-    require(file != NULL, path);
-    return file;
-}
+#include "tests/lifetime/process.h"
 
 static long count_mappings(const char *containing) {
     FILE *maps = open_or_fail("/proc/self/maps");
@@ -22,19 +12,6 @@ static long count_mappings(const char *containing) {
     }
     fclose(maps);
     return count;
-}
-
-static long status_figure(const char *label) {
-    FILE *status = open_or_fail("/proc/self/status");
-    long figure = -1;
-    for (char line[LINE_BYTES]; fgets(line, sizeof line, status);) {
-        if (strncmp(line, label, strlen(label)) == 0) {
-            figure = strtol(line + strlen(label), NULL, 10);
-        }
-    }
-    fclose(status);
-    require(figure >= 0, label);
-    return figure;
 }
 
 static void report(const char *moment) {

@@ -1,10 +1,7 @@
-set(EBB_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH
-  "A Python that has requirements/test.txt")
-
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 set(first_tier "not slow")
 if(EBB_SANITIZE)
-  list(FILTER files EXCLUDE REGEX "test_lifetime\\.py$")
+  list(FILTER files EXCLUDE REGEX "test_(lifetime|service_memory)\\.py$")
   string(APPEND first_tier " and not release")
 endif()
 
@@ -21,4 +18,4 @@ endif()
 
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES
-  LABELS python ENVIRONMENT EBB_BUILD_DIR=${PROJECT_BINARY_DIR} TIMEOUT 1500)
+  LABELS python ENVIRONMENT "EBB_BUILD_DIR=${PROJECT_BINARY_DIR};${sanitizer_options}" TIMEOUT 1500)

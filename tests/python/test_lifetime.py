@@ -82,7 +82,9 @@ def test_each_unload_unmaps_the_plugin(cycles):
 
 
 def test_the_thread_count_comes_back(cycles):
-    assert set(cycles("threads", "loaded")) == {3}
+    assert set(cycles("threads", "loaded")) == {
+        4
+    }  # the caller, two workers, and the one that releases pages
     assert cycles("threads", "start") == cycles("threads", "end") == [1]
 
 

@@ -84,11 +84,6 @@ typedef void (*ebb_backend_visitor)(void *user, const ebb_backend_info *backend)
 EBB_API void ebb_runtime_visit_backends(ebb_runtime *runtime, ebb_backend_visitor visit,
                                         void *user);
 
-typedef struct ebb_pass_info {
-    const char *name;
-    const char *description;
-} ebb_pass_info;
-
 /* The passes that "passes.disable" can name, in the order they run; NULL past the last. */
 EBB_API const ebb_pass_info *ebb_pass_at(size_t index);
 

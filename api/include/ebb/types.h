@@ -1,4 +1,4 @@
-/* What ebb/ebb.h and ebb/plugin.h share: status codes, errors and element types.
+/* What ebb/ebb.h and ebb/plugin.h rest on: status codes, errors, element types and the like.
  * Include one of those two and not this file. */
 #ifndef EBB_TYPES_H
 #define EBB_TYPES_H
@@ -96,5 +96,10 @@ static inline const char *ebb_purpose_name(ebb_purpose purpose) {
 
 typedef int32_t ebb_log_level;
 enum { EBB_LOG_WARNING = 1, EBB_LOG_INFO = 2 };
+
+typedef struct ebb_pass_info {
+    const char *name;
+    const char *description;
+} ebb_pass_info;
 
 #endif
