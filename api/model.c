@@ -38,6 +38,8 @@ static ebb_status build(ebb_model *model, const load_request *request, ebb_error
         ebb_settings_number(settings, "memory", "workspace_limit", 0);
     network->module.precision =
         (int32_t)ebb_settings_number(settings, "runtime", "precision", EBB_PRECISION_FP32);
+    network->dice.seeded = ebb_settings_text(settings, "runtime", "seed") != NULL;
+    network->dice.seed = ebb_settings_number(settings, "runtime", "seed", 0);
     EBB_TRY(request->path
                 ? ebb_onnx_import_file(&network->module, request->path, error)
                 : ebb_onnx_import_bytes(&network->module, request->bytes, request->size,

@@ -1,4 +1,4 @@
-/* A model behind its handle. Nothing in it changes after load but the network's plans. */
+/* A model behind its handle. Nothing in it changes after load but the network's plans and dice. */
 #ifndef EBB_API_MODEL_H
 #define EBB_API_MODEL_H
 

@@ -174,6 +174,7 @@ ebb_status ebb_model_run(ebb_model *model, const char *const *input_names,
     }
     EBB_TRY(check_inputs(&self, error));
     EBB_TRY(check_outputs(&self, output_count, error));
+    self.request.chance = ebb_dice_roll(&model->network.dice);
     return ebb_execute(&self.request, error);
 }
 

@@ -32,6 +32,7 @@ static const struct key {
     {"runtime", "threads", .parse = parse_threads,
      "a number up to 1024, or 0 for one for each CPU"},
     {"runtime", "precision", true, .parse = ebb_parse_precision, "fp32, tf32, bf16 or fp16"},
+    {"runtime", "seed", true, .parse = ebb_parse_count, "a whole number"},
     {"memory", "limit", .parse = ebb_parse_limit, A_LIMIT},
     {"memory", "workspace_limit", true, .parse = ebb_parse_limit, A_LIMIT},
     {"memory", "release_after", .parse = ebb_parse_duration,

@@ -4,6 +4,7 @@
 #define EBB_CORE_NETWORK_H
 
 #include "core/engine.h"
+#include "core/schedule/chance.h"
 #include "core/schedule/prepare.h"
 #include "core/schedule/program.h"
 
@@ -19,6 +20,7 @@ typedef struct ebb_network {
     ebb_program program;
     int64_t plan_budget; /* its share of the scheduler's */
     ebb_line line;
+    ebb_dice dice;
 } ebb_network;
 
 /* It must not move afterwards. `name` is for messages, and must last as long. */

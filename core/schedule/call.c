@@ -74,6 +74,7 @@ static ebb_status describe(call_state *self, ebb_error *error) {
     ebb_frame_init(&self->frame, memory, call->context, node);
     self->frame.step.window = self->window.rank ? &self->window : NULL;
     self->frame.step.stream = call->stream;
+    self->frame.step.random_seed = call->random_seed;
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i]) {
             ebb_frame_set(&self->frame, i, ebb_operand_of(&call->inputs[i]));

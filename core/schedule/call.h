@@ -12,6 +12,7 @@ typedef struct ebb_call {
     uint32_t spent_inputs;    /* bit i: the caller is done with input i, so it may be overwritten */
     ebb_purpose purpose;      /* of the outputs */
     void *stream;
+    uint64_t random_seed;
 } ebb_call;
 
 /* Fills in one tensor for each of the node's outputs; the caller releases their buffers. A view's

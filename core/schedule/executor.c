@@ -68,7 +68,8 @@ static ebb_status run_sized_stage(ebb_run *run, const ebb_node *node, ebb_error 
                            .node = node,
                            .inputs = tensors,
                            .purpose = EBB_PURPOSE_ACTIVATIONS,
-                           .stream = run->lanes[device]->stream};
+                           .stream = run->lanes[device]->stream,
+                           .random_seed = ebb_chance_seed(run->request->chance, node, run->trips)};
     ebb_tensor *results = tensors + node->input_count;
     const uint64_t began = ebb_run_clock(run);
     EBB_TRY(ebb_call_run(&call, results, error));

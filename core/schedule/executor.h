@@ -2,6 +2,7 @@
 #ifndef EBB_CORE_SCHEDULE_EXECUTOR_H
 #define EBB_CORE_SCHEDULE_EXECUTOR_H
 
+#include "core/schedule/chance.h"
 #include "core/schedule/plan.h"
 
 typedef struct ebb_request {
@@ -15,6 +16,7 @@ typedef struct ebb_request {
      * Release that with ebb_tensor_destroy. After a failure those are NULL again. */
     ebb_tensor **outputs;
     ebb_patience patience;
+    ebb_chance chance;
     void (*on_step)(void *user, size_t node, uint64_t nanoseconds);
     void (*on_result)(void *user, size_t node, const char *name, const ebb_tensor *result);
     void *user;

@@ -11,6 +11,7 @@ typedef struct ebb_run {
     ebb_lane *lanes[EBB_MAX_DEVICES];
     char *arenas[EBB_MAX_DEVICES]; /* during a planned stage; NULL where it needs none */
     ebb_ticket *tickets[2];        /* in the model's line, if it has a limit, and the runtime's */
+    uint64_t trips;                /* that its loops have made */
     /* These lie in the host lane's scratch. */
     ebb_tensor *slots;
     const ebb_tensor **targets; /* by slot: the caller's tensor that the value is to land in */

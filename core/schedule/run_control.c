@@ -125,6 +125,7 @@ static ebb_status iterate(ebb_run *run, const ebb_stage *stage, ebb_tensor *valu
     EBB_TRY(read_scalar(run, node, EBB_LOOP_COUNT, "trip count", &trips, error));
     EBB_TRY(read_scalar(run, node, EBB_LOOP_CONDITION, "condition", &going, error));
     for (int64_t trip = 0; trip < trips && going; trip++) {
+        run->trips++;
         EBB_TRY(pass_scalar(run, body->inputs[EBB_LOOP_COUNT], &trip, error));
         EBB_TRY(pass_scalar(run, body->inputs[EBB_LOOP_CONDITION], &truth, error));
         for (uint32_t i = 0; i < carried; i++) {

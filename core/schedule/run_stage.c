@@ -140,6 +140,7 @@ static ebb_status call_kernel(const ebb_run *run, const ebb_planned_step *step,
     }
     frame.step.window = step->window;
     frame.step.stream = lane->stream;
+    frame.step.random_seed = ebb_chance_seed(run->request->chance, node, run->trips);
     if (step->demand.workspace_bytes) {
         frame.step.workspace = run->arenas[step->device] + step->workspace_offset;
     }

@@ -159,6 +159,9 @@ typedef struct ebb_step {
     void *workspace; /* on the kernel's device, aligned to 64 bytes or more, uninitialised */
     uint64_t workspace_bytes;
     void *stream; /* from the device's `create_stream`; NULL on the host */
+    /* In `run` of a random op: well-mixed bits from which to make all its numbers. They follow from
+     * the user's seed, the op's `seed` attribute and the run, and differ for each step. */
+    uint64_t random_seed;
 } ebb_step;
 
 /* An output's type and shape, as a rule or kernel reports it. */
