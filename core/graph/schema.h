@@ -69,8 +69,9 @@ struct ebb_schema {
     uint32_t revision;
     uint32_t flags;
     /* One letter for each operand. Operands with the same capital have the same type.
-     *   T, U  any type     N  a number (not bool)     F, G  a float     I  int32 or int64
-     *   b  bool     l  int64     f  float32     *  any type; as an output, set by `infer_types` */
+     *   T, U  any type     N  a number (not bool)     F, G, H  a float     I  int32 or int64
+     *   Q, R, S  int8 or uint8     b  bool     u  uint8     i  int32     l  int64     f  float32
+     *   *  any type; as an output, set by `infer_types` */
     const char *inputs;
     const char *outputs;
     uint32_t least_inputs;  /* the rest are optional; so is every output but the first */

@@ -3,6 +3,7 @@
 #define TYPE_BIT(dtype) (1U << (dtype))
 #define FLOAT_TYPES                                                                                \
     (TYPE_BIT(EBB_FLOAT16) | TYPE_BIT(EBB_BFLOAT16) | TYPE_BIT(EBB_FLOAT32) | TYPE_BIT(EBB_FLOAT64))
+#define BYTE_TYPES (TYPE_BIT(EBB_INT8) | TYPE_BIT(EBB_UINT8))
 
 static const struct type_letter {
     char letter;
@@ -15,8 +16,14 @@ static const struct type_letter {
     {'N', EBB_DTYPE_NONE, ~TYPE_BIT(EBB_BOOL), "a number"},
     {'F', EBB_DTYPE_NONE, FLOAT_TYPES, "a float"},
     {'G', EBB_DTYPE_NONE, FLOAT_TYPES, "a float"},
+    {'H', EBB_DTYPE_NONE, FLOAT_TYPES, "a float"},
+    {'Q', EBB_DTYPE_NONE, BYTE_TYPES, "int8 or uint8"},
+    {'R', EBB_DTYPE_NONE, BYTE_TYPES, "int8 or uint8"},
+    {'S', EBB_DTYPE_NONE, BYTE_TYPES, "int8 or uint8"},
     {'I', EBB_DTYPE_NONE, TYPE_BIT(EBB_INT32) | TYPE_BIT(EBB_INT64), "int32 or int64"},
     {'b', EBB_BOOL, TYPE_BIT(EBB_BOOL), "bool"},
+    {'u', EBB_UINT8, TYPE_BIT(EBB_UINT8), "uint8"},
+    {'i', EBB_INT32, TYPE_BIT(EBB_INT32), "int32"},
     {'l', EBB_INT64, TYPE_BIT(EBB_INT64), "int64"},
     {'f', EBB_FLOAT32, TYPE_BIT(EBB_FLOAT32), "float32"},
 };

@@ -33,7 +33,7 @@ static void check_signature(const ebb_schema *schema) {
     assert_non_null(schema->infer_shapes);
     assert_int_equal(schema->infer_types != NULL, strchr(schema->outputs, '*') != NULL);
     for (const char *letter = schema->outputs; *letter; letter++) {
-        assert_true(strchr("blf*", *letter) ||
+        assert_true(strchr("builf*", *letter) ||
                     memchr(schema->inputs, *letter, schema->least_inputs));
     }
 }
