@@ -11,6 +11,7 @@ enum { MOST_FLAG_GROUPS = 4 };
 typedef struct command {
     const char *name;
     const char *operand; /* what it requires besides flags, such as "MODEL", or NULL */
+    bool takes_many;     /* of those */
     const char *summary;
     const flag_group *groups[MOST_FLAG_GROUPS]; /* besides --json and --help */
     /* Does the work and fills in the job's report. It writes nothing to standard output. */
@@ -28,6 +29,7 @@ typedef struct command {
     ROW(plan_command)                                                                              \
     ROW(soak_command)                                                                              \
     ROW(inspect_command)                                                                           \
+    ROW(conform_command)                                                                           \
     ROW(plugins_command)                                                                           \
     ROW(passes_command)
 

@@ -5,8 +5,8 @@
 
 #include "tools/ebb/text.h"
 
-/* A status of the command's own: the results could not be written. */
-enum { ERROR_OUTPUT = -1 };
+/* Statuses of the command's own: the results could not be written; a check found a fault. */
+enum { ERROR_OUTPUT = -1, ERROR_CHECK = -2 };
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \

@@ -71,8 +71,9 @@ ebb_status command_line_parse(command_line *line, const flag_group *const *group
     while (words[word_count]) {
         word_count++;
     }
-    *line = (command_line){.given = calloc(word_count + 1, sizeof *line->given)};
-    if (!line->given) {
+    *line = (command_line){.operands = calloc(word_count + 1, sizeof *line->operands),
+                           .given = calloc(word_count + 1, sizeof *line->given)};
+    if (!line->operands || !line->given) {
         return OUT_OF_MEMORY(error);
     }
     for (bool flags_ended = false; *words; words++) {
@@ -81,17 +82,16 @@ ebb_status command_line_parse(command_line *line, const flag_group *const *group
         } else if (!flags_ended && **words == '-') {
             TRY(parse_flag(groups, &words, &line->given[line->count], error));
             line->count++;
-        } else if (!line->operand) {
-            line->operand = *words;
         } else {
-            return FAIL(error, EBB_ERROR_ARGUMENT, "unexpected argument '%s' after '%s'", *words,
-                        line->operand);
+            line->operands[line->operand_count++] = *words;
         }
     }
+    line->operand = line->operands[0];
     return EBB_OK;
 }
 
 void command_line_release(command_line *line) {
+    free(line->operands);
     free(line->given);
 }
 

@@ -40,8 +40,10 @@ typedef struct given_flag {
 
 /* Points into the words it was parsed from. */
 typedef struct command_line {
-    const char *operand; /* the one word that is no flag, or NULL */
-    given_flag *given;   /* in the order typed */
+    const char *operand;   /* the first word that is no flag, or NULL */
+    const char **operands; /* all such words */
+    size_t operand_count;
+    given_flag *given; /* in the order typed */
     size_t count;
 } command_line;
 

@@ -98,6 +98,10 @@ static ebb_status execute(const command *chosen, const command_line *line, ebb_e
         return FAIL(error, EBB_ERROR_ARGUMENT, "unexpected argument '%s': ebb %s takes only flags",
                     line->operand, chosen->name);
     }
+    if (!chosen->takes_many && line->operand_count > 1) {
+        return FAIL(error, EBB_ERROR_ARGUMENT, "unexpected argument '%s' after '%s'",
+                    line->operands[1], line->operand);
+    }
     job work = {.line = line, .report = json_object()};
     const ebb_status status = work.report ? perform(chosen, &work, error) : OUT_OF_MEMORY(error);
     json_decref(work.report);

@@ -36,6 +36,10 @@ static const flag flags[] = {
 
 const flag_group settings_flags = {"Settings", flags, COUNT_OF(flags)};
 
+bool settings_are_verbose(const command_line *line) {
+    return flag_given(line, &flags[VERBOSE]);
+}
+
 static void log_everything(void *user, ebb_log_level level, const char *message) {
     (void)user;
     print_message(level == EBB_LOG_WARNING ? "warning" : "info", "%s", message);

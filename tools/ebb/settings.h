@@ -11,4 +11,6 @@ extern const flag_group settings_flags;
 EBB_MUST_CHECK ebb_status settings_fill(ebb_settings *settings, const command_line *line,
                                         ebb_error *error);
 
+bool settings_are_verbose(const command_line *line);
+
 #endif
