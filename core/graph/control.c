@@ -1,14 +1,15 @@
 #include "core/graph/control.h"
 
+#include "core/graph/containers.h"
 #include "core/graph/verify.h"
 
-static ebb_status check_type(const ebb_value *value, ebb_dtype dtype, const char *role,
-                             ebb_error *error) {
+static ebb_status check_type(const ebb_value *value, uint8_t kind, ebb_dtype dtype,
+                             const char *role, ebb_error *error) {
     if (value && value->tensor.dtype != dtype) {
         return EBB_FAIL(error, EBB_ERROR_MODEL, "%s '%.160s' is %s, but must be %s", role,
                         value->name, ebb_dtype_name(value->tensor.dtype), ebb_dtype_name(dtype));
     }
-    return EBB_OK;
+    return ebb_check_kind(value, kind, role, error);
 }
 
 static ebb_status check_body(const ebb_graph *body, uint32_t inputs, uint32_t least_outputs,
@@ -36,6 +37,7 @@ static ebb_status verify_body(const ebb_node *node, ebb_graph *body, uint32_t pa
                             node->input_count - back);
         }
         inner->dtype = outer->tensor.dtype;
+        body->inputs[body->input_count - back]->kind = outer->kind;
         inner->shape =
             back <= node->capture_count ? outer->tensor.shape : (ebb_shape){.rank = EBB_UNKNOWN};
     }
@@ -54,7 +56,7 @@ static ebb_status verify_if(ebb_node *node, ebb_error *error) {
     if (node->input_count != 1 + node->capture_count || !node->inputs[0]) {
         return EBB_FAIL(error, EBB_ERROR_MODEL, "needs one input, the condition");
     }
-    EBB_TRY(check_type(node->inputs[0], EBB_BOOL, "the condition", error));
+    EBB_TRY(check_type(node->inputs[0], EBB_KIND_TENSOR, EBB_BOOL, "the condition", error));
     for (size_t i = 0; i < EBB_COUNT_OF(node->bodies); i++) {
         EBB_TRY(check_body(node->bodies[i], node->capture_count, node->output_count, error));
         EBB_TRY(verify_body(node, node->bodies[i], node->capture_count, error));
@@ -62,9 +64,11 @@ static ebb_status verify_if(ebb_node *node, ebb_error *error) {
     for (uint32_t i = 0; i < node->output_count; i++) {
         const ebb_value *then = node->bodies[0]->result->inputs[i];
         const ebb_value *otherwise = node->bodies[1]->result->inputs[i];
-        EBB_TRY(check_type(otherwise, then->tensor.dtype, "the else branch's output", error));
+        EBB_TRY(check_type(otherwise, then->kind, then->tensor.dtype, "the else branch's output",
+                           error));
         if (node->outputs[i]) {
             node->outputs[i]->tensor.dtype = then->tensor.dtype;
+            node->outputs[i]->kind = then->kind;
             node->outputs[i]->tensor.shape =
                 common_shape(&then->tensor.shape, &otherwise->tensor.shape);
         }
@@ -91,21 +95,28 @@ static ebb_status verify_loop(ebb_node *node, ebb_error *error) {
     ebb_graph *body = node->bodies[0];
     const uint32_t carried = ebb_loop_carried_count(node);
     const uint32_t results = node->output_count > carried ? node->output_count : carried;
-    EBB_TRY(check_type(node->inputs[EBB_LOOP_COUNT], EBB_INT64, "the trip count", error));
-    EBB_TRY(check_type(node->inputs[EBB_LOOP_CONDITION], EBB_BOOL, "the condition", error));
+    EBB_TRY(check_type(node->inputs[EBB_LOOP_COUNT], EBB_KIND_TENSOR, EBB_INT64, "the trip count",
+                       error));
+    EBB_TRY(check_type(node->inputs[EBB_LOOP_CONDITION], EBB_KIND_TENSOR, EBB_BOOL, "the condition",
+                       error));
     EBB_TRY(check_body(body, node->input_count, 1 + results, error));
     body->inputs[EBB_LOOP_COUNT]->tensor = (ebb_tensor){.dtype = EBB_INT64};
     body->inputs[EBB_LOOP_CONDITION]->tensor = (ebb_tensor){.dtype = EBB_BOOL};
     EBB_TRY(verify_body(node, body, carried + node->capture_count, error));
 
     ebb_value *const *given = body->result->inputs;
-    EBB_TRY(check_type(given[0], EBB_BOOL, "the body's condition", error));
+    EBB_TRY(check_type(given[0], EBB_KIND_TENSOR, EBB_BOOL, "the body's condition", error));
     for (uint32_t i = 0; i < carried; i++) {
-        const ebb_dtype dtype = node->inputs[EBB_LOOP_CARRIED + i]->tensor.dtype;
-        EBB_TRY(check_type(given[1 + i], dtype, "the carried value", error));
+        const ebb_value *initial = node->inputs[EBB_LOOP_CARRIED + i];
+        EBB_TRY(check_type(given[1 + i], initial->kind, initial->tensor.dtype, "the carried value",
+                           error));
     }
     for (uint32_t i = 0; i < node->output_count; i++) {
         if (node->outputs[i]) {
+            EBB_TRY(i < carried
+                        ? EBB_OK
+                        : ebb_check_kind(given[1 + i], EBB_KIND_TENSOR, "the scan output", error));
+            node->outputs[i]->kind = given[1 + i]->kind;
             ebb_tensor *output = &node->outputs[i]->tensor;
             output->dtype = given[1 + i]->tensor.dtype;
             output->shape = i < carried ? (ebb_shape){.rank = EBB_UNKNOWN}

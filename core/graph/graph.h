@@ -30,6 +30,9 @@ typedef struct ebb_use {
     struct ebb_use *previous;
 } ebb_use;
 
+/* A value's kind. The two bits combine; see containers.h. */
+enum { EBB_KIND_TENSOR = 0, EBB_KIND_SEQUENCE = 1, EBB_KIND_OPTIONAL = 2 };
+
 /* A graph's input, a node's output, or a stored constant. Stored constants belong to the module
  * and any of its graphs may use them; a body sees other outer values only as its own inputs. */
 struct ebb_value {
@@ -40,6 +43,7 @@ struct ebb_value {
     uint32_t use_count; /* being a graph's output is a use */
     uint32_t id;        /* below the module's `value_count`: an index for side tables */
     bool constant;      /* stored, or the output of a folded node */
+    uint8_t kind;
     ebb_blob blob;
 
     /* Set by the scheduler, at the end of load. */

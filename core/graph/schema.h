@@ -56,11 +56,12 @@ enum {
     EBB_SCHEMA_RANDOM = EBB_OP_RANDOM,               /* never folded */
     EBB_SCHEMA_VARIADIC_INPUTS = 4,                  /* the last letter repeats */
     EBB_SCHEMA_VARIADIC_OUTPUTS = 8,
-    EBB_SCHEMA_VIEW = 16,        /* output 0 is input 0's bytes under another shape: no kernel */
-    EBB_SCHEMA_SHAPE_ONLY = 32,  /* reads no input's values, which may be anywhere or not exist */
-    EBB_SCHEMA_CONTROL = 64,     /* If and Loop: the executor runs their bodies */
-    EBB_SCHEMA_TRANSFER = 128,   /* a copy between devices, made by the executor */
-    EBB_SCHEMA_FROM_PLUGIN = 256 /* takes any attribute */
+    EBB_SCHEMA_VIEW = 16,         /* output 0 is input 0's bytes under another shape: no kernel */
+    EBB_SCHEMA_SHAPE_ONLY = 32,   /* reads no input's values, which may be anywhere or not exist */
+    EBB_SCHEMA_CONTROL = 64,      /* the executor runs it, as a stage of its own */
+    EBB_SCHEMA_TRANSFER = 128,    /* a copy between devices, made by the executor */
+    EBB_SCHEMA_FROM_PLUGIN = 256, /* takes any attribute */
+    EBB_SCHEMA_CONTAINER = 512 /* with CONTROL: an op of sequences or optionals, not If or Loop */
 };
 
 struct ebb_schema {

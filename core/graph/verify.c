@@ -1,5 +1,6 @@
 #include "core/graph/verify.h"
 
+#include "core/graph/containers.h"
 #include "core/graph/control.h"
 #include "core/graph/signature.h"
 
@@ -124,6 +125,7 @@ static ebb_status learn_shapes(ebb_node *node, const ebb_inference *inference, e
 }
 
 static ebb_status verify_op(ebb_node *node, ebb_error *error) {
+    EBB_TRY(ebb_verify_kinds(node, error));
     EBB_TRY(ebb_check_operands(node, error));
     ebb_module *module = node->graph->module;
     const size_t operands = (size_t)node->input_count + node->output_count;
@@ -166,8 +168,7 @@ static ebb_status verify_node(ebb_node *node, ebb_error *error) {
     ebb_module *module = node->graph->module;
     EBB_TRY(ebb_check_attributes(node, error));
     EBB_TRY(reserve_symbols(module, 1, error));
-    EBB_TRY(node->schema->flags & EBB_SCHEMA_CONTROL ? ebb_verify_control(node, error)
-                                                     : verify_op(node, error));
+    EBB_TRY(node->schema->infer_shapes ? verify_op(node, error) : ebb_verify_control(node, error));
     for (uint32_t i = 0; i < node->output_count; i++) {
         if (node->outputs[i]) {
             EBB_TRY(reserve_symbols(module, 1, error));
@@ -196,6 +197,15 @@ ebb_status ebb_graph_verify(ebb_graph *graph, ebb_error *error) {
     }
     for (ebb_node *node = graph->first; node; node = node->next) {
         EBB_TRY(ebb_node_verify(node, error));
+    }
+    for (uint32_t i = 0; graph->depth == 0 && i < graph->result->input_count; i++) {
+        const ebb_value *output = graph->result->inputs[i];
+        if (output->kind != EBB_KIND_TENSOR) {
+            return EBB_FAIL(
+                error, EBB_ERROR_UNSUPPORTED,
+                "output '%.160s': sequences and optional values are supported only inside a model",
+                output->name);
+        }
     }
     return EBB_OK;
 }

@@ -65,6 +65,9 @@ void ebb_buffer_release(ebb_buffer *buffer) {
     if (!buffer || atomic_fetch_sub(&buffer->references, 1) != 1) {
         return;
     }
+    if (buffer->on_last_release) {
+        buffer->on_last_release(buffer);
+    }
     if (buffer->device) {
         const ebb_device_definition *device = &buffer->device->definition;
         device->release(device->data, buffer->data, device_bytes(buffer));

@@ -38,7 +38,8 @@ typedef struct ebb_buffer {
     size_t bytes;
     ebb_device *device;
     ebb_tag tag;
-    struct ebb_buffer *next; /* for its owner's list */
+    struct ebb_buffer *next;                            /* for its owner's list */
+    void (*on_last_release)(struct ebb_buffer *buffer); /* optional: lets go of what it holds */
 } ebb_buffer;
 
 /* Uninitialised, with one reference. `tag` is a host tag. NULL means `error->status`. */

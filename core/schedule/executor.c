@@ -20,6 +20,20 @@ ebb_tensor ebb_run_input(const ebb_run *run, const ebb_node *node, uint32_t inpu
     return constant;
 }
 
+ebb_status ebb_run_read_scalar(const ebb_run *run, const ebb_node *node, uint32_t input,
+                               const char *role, int64_t *out_value, ebb_error *error) {
+    if (!node->inputs[input]) {
+        return EBB_OK;
+    }
+    const ebb_tensor tensor = ebb_run_input(run, node, input);
+    if (ebb_shape_elements(&tensor.shape) != 1) {
+        return EBB_FAIL(error, EBB_ERROR_INPUT, "the %s has shape %s, but must be one element",
+                        role, ebb_shape_text(&tensor.shape).text);
+    }
+    *out_value = ebb_tensor_int_at(&tensor, 0);
+    return EBB_OK;
+}
+
 void ebb_run_store(ebb_run *run, const ebb_value *value, const ebb_tensor *tensor) {
     if (value && value->slot) {
         ebb_buffer *earlier = run->slots[value->slot].buffer;

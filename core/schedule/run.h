@@ -32,9 +32,15 @@ EBB_MUST_CHECK ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *s
                                                 ebb_error *error);
 EBB_MUST_CHECK ebb_status ebb_run_control_stage(ebb_run *run, const ebb_stage *stage,
                                                 ebb_error *error);
+EBB_MUST_CHECK ebb_status ebb_run_container_op(ebb_run *run, const ebb_node *node,
+                                               ebb_error *error);
 
 /* An input of a graph's `result` or of a node that stands alone in its stage. It is borrowed. */
 ebb_tensor ebb_run_input(const ebb_run *run, const ebb_node *node, uint32_t input);
+/* Such an input's one element. If it is absent, `*out_value` keeps its default. */
+EBB_MUST_CHECK ebb_status ebb_run_read_scalar(const ebb_run *run, const ebb_node *node,
+                                              uint32_t input, const char *role, int64_t *out_value,
+                                              ebb_error *error);
 /* Puts a tensor in the value's slot, with a reference of its own. A value that is NULL, or that
  * nothing reads, has no slot. */
 void ebb_run_store(ebb_run *run, const ebb_value *value, const ebb_tensor *tensor);

@@ -3,20 +3,6 @@
 #include "core/graph/control.h"
 #include "core/schedule/run.h"
 
-static ebb_status read_scalar(const ebb_run *run, const ebb_node *node, uint32_t input,
-                              const char *role, int64_t *out_value, ebb_error *error) {
-    if (!node->inputs[input]) {
-        return EBB_OK;
-    }
-    const ebb_tensor tensor = ebb_run_input(run, node, input);
-    if (ebb_shape_elements(&tensor.shape) != 1) {
-        return EBB_FAIL(error, EBB_ERROR_INPUT, "the %s has shape %s, but must be one element",
-                        role, ebb_shape_text(&tensor.shape).text);
-    }
-    *out_value = ebb_tensor_int_at(&tensor, 0);
-    return EBB_OK;
-}
-
 static ebb_status run_body(ebb_run *run, const ebb_node *node, const ebb_routine *body,
                            ebb_error *error) {
     for (uint32_t back = 1; back <= node->capture_count; back++) {
@@ -35,7 +21,7 @@ static void clear_results(ebb_run *run, const ebb_graph *body) {
 static ebb_status run_if(ebb_run *run, const ebb_stage *stage, ebb_error *error) {
     const ebb_node *node = stage->nodes[0].node;
     int64_t condition = 0;
-    EBB_TRY(read_scalar(run, node, 0, "condition", &condition, error));
+    EBB_TRY(ebb_run_read_scalar(run, node, 0, "condition", &condition, error));
     const ebb_routine *body = stage->bodies[condition ? 0 : 1];
     EBB_TRY(run_body(run, node, body, error));
     for (uint32_t i = 0; i < node->output_count; i++) {
@@ -60,12 +46,29 @@ static ebb_status pass_scalar(ebb_run *run, const ebb_value *input, const void *
     return EBB_OK;
 }
 
-/* Room doubles, but not past the trip count. */
-static ebb_status grow(const ebb_run *run, ebb_tensor *stack, int64_t most_rows, size_t used_bytes,
-                       ebb_error *error) {
+/* Whether only the trip count can end the loop: its body's condition is the one it was given, or a
+ * constant. */
+static bool is_counted(const ebb_run *run, const ebb_node *node) {
+    const ebb_graph *body = node->bodies[0];
+    const ebb_node *user = body->result;
+    while (ebb_node_is(user->inputs[0]->producer, "", "Identity") && !user->inputs[0]->constant) {
+        user = user->inputs[0]->producer;
+    }
+    const ebb_value *condition = user->inputs[0];
+    if (!condition->constant) {
+        return node->inputs[EBB_LOOP_COUNT] && condition == body->inputs[EBB_LOOP_CONDITION];
+    }
+    const ebb_tensor constant = ebb_run_input(run, user, 0);
+    return node->inputs[EBB_LOOP_COUNT] && ebb_shape_elements(&constant.shape) == 1 &&
+           ebb_tensor_int_at(&constant, 0);
+}
+
+/* A counted loop takes room for all its rows at once. Otherwise room doubles, up to the count. */
+static ebb_status grow(const ebb_run *run, ebb_tensor *stack, int64_t most_rows, bool counted,
+                       size_t used_bytes, ebb_error *error) {
     const int64_t rows = stack->shape.dims[0];
     ebb_tensor grown = *stack;
-    grown.shape.dims[0] = 2 * rows + 1 < most_rows ? 2 * rows + 1 : most_rows;
+    grown.shape.dims[0] = !counted && 2 * rows + 1 < most_rows ? 2 * rows + 1 : most_rows;
     EBB_TRY(ebb_tensor_check_size(&grown, EBB_ERROR_INPUT, error));
     EBB_TRY(ebb_run_allocate(run, NULL, &grown, error));
     if (used_bytes) {
@@ -78,7 +81,7 @@ static ebb_status grow(const ebb_run *run, ebb_tensor *stack, int64_t most_rows,
 }
 
 static ebb_status append_row(const ebb_run *run, ebb_tensor *stack, const ebb_tensor *row,
-                             int64_t most_rows, ebb_error *error) {
+                             int64_t most_rows, bool counted, ebb_error *error) {
     if (row->shape.rank == EBB_MAX_RANK) {
         return EBB_FAIL(error, EBB_ERROR_UNSUPPORTED,
                         "a scan output's rank is over the limit of %d", EBB_MAX_RANK);
@@ -94,7 +97,7 @@ static ebb_status append_row(const ebb_run *run, ebb_tensor *stack, const ebb_te
     const size_t row_bytes = ebb_tensor_size(row);
     const size_t used_bytes = (size_t)rows * row_bytes;
     if (!stack->buffer || used_bytes + row_bytes > stack->buffer->bytes) {
-        EBB_TRY(grow(run, stack, most_rows, used_bytes, error));
+        EBB_TRY(grow(run, stack, most_rows, counted, used_bytes, error));
     }
     if (row_bytes) {
         memcpy((char *)stack->data + used_bytes, row->data, row_bytes);
@@ -119,11 +122,12 @@ static ebb_status iterate(ebb_run *run, const ebb_stage *stage, ebb_tensor *valu
     const ebb_node *node = stage->nodes[0].node;
     const ebb_graph *body = stage->bodies[0]->graph;
     const uint32_t carried = ebb_loop_carried_count(node);
+    const bool counted = is_counted(run, node);
     const uint8_t truth = 1;
     int64_t trips = INT64_MAX;
     int64_t going = 1;
-    EBB_TRY(read_scalar(run, node, EBB_LOOP_COUNT, "trip count", &trips, error));
-    EBB_TRY(read_scalar(run, node, EBB_LOOP_CONDITION, "condition", &going, error));
+    EBB_TRY(ebb_run_read_scalar(run, node, EBB_LOOP_COUNT, "trip count", &trips, error));
+    EBB_TRY(ebb_run_read_scalar(run, node, EBB_LOOP_CONDITION, "condition", &going, error));
     for (int64_t trip = 0; trip < trips && going; trip++) {
         run->trips++;
         EBB_TRY(pass_scalar(run, body->inputs[EBB_LOOP_COUNT], &trip, error));
@@ -134,14 +138,15 @@ static ebb_status iterate(ebb_run *run, const ebb_stage *stage, ebb_tensor *valu
             values[i].buffer = NULL;
         }
         EBB_TRY(run_body(run, node, stage->bodies[0], error));
-        EBB_TRY(read_scalar(run, body->result, 0, "body's condition", &going, error));
+        EBB_TRY(ebb_run_read_scalar(run, body->result, 0, "body's condition", &going, error));
         for (uint32_t i = 0; i < carried; i++) {
             values[i] = ebb_run_input(run, body->result, 1 + i);
             ebb_buffer_retain(values[i].buffer);
         }
         for (uint32_t i = carried; i < node->output_count; i++) {
             const ebb_tensor row = ebb_run_input(run, body->result, 1 + i);
-            EBB_TRY(node->outputs[i] ? append_row(run, &values[i], &row, trips, error) : EBB_OK);
+            EBB_TRY(node->outputs[i] ? append_row(run, &values[i], &row, trips, counted, error)
+                                     : EBB_OK);
         }
         clear_results(run, body);
     }
@@ -177,8 +182,10 @@ static ebb_status run_loop(ebb_run *run, const ebb_stage *stage, ebb_error *erro
 
 ebb_status ebb_run_control_stage(ebb_run *run, const ebb_stage *stage, ebb_error *error) {
     const ebb_node *node = stage->nodes[0].node;
-    const ebb_status status =
-        ebb_node_is(node, "", "If") ? run_if(run, stage, error) : run_loop(run, stage, error);
+    const ebb_status status = ebb_node_has(node, EBB_SCHEMA_CONTAINER)
+                                  ? ebb_run_container_op(run, node, error)
+                              : ebb_node_is(node, "", "If") ? run_if(run, stage, error)
+                                                            : run_loop(run, stage, error);
     if (status != EBB_OK) {
         ebb_node_blame(node, error);
     }

@@ -9,6 +9,7 @@ enum {
     ATTRIBUTE_GRAPH = 6,
     ATTRIBUTE_FLOATS = 7,
     ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_TYPE_PROTO = 14,
     ATTRIBUTE_TYPE = 20,
     ATTRIBUTE_REFERENCE = 21
 };
@@ -21,6 +22,7 @@ static const ebb_pb_layout attribute_layout = {"AttributeProto",
                                                 [ATTRIBUTE_GRAPH] = EBB_PB_MESSAGE,
                                                 [ATTRIBUTE_FLOATS] = EBB_PB_FIXED32,
                                                 [ATTRIBUTE_INTS] = EBB_PB_VARINT,
+                                                [ATTRIBUTE_TYPE_PROTO] = EBB_PB_MESSAGE,
                                                 [ATTRIBUTE_TYPE] = EBB_PB_VARINT,
                                                 [ATTRIBUTE_REFERENCE] = EBB_PB_BYTES}};
 
@@ -45,7 +47,7 @@ static const attribute_type types[] = {
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a list of graphs"},
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a sparse tensor"},
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a list of sparse tensors"},
-    {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a type"},
+    {EBB_ONNX_ATTRIBUTE_TYPE, ATTRIBUTE_TYPE_PROTO, "a type"},
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a list of types"},
 };
 static const attribute_type binary_string = {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a binary string"};

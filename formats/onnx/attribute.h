@@ -8,13 +8,14 @@
 enum {
     EBB_ONNX_ATTRIBUTE_TENSOR = 100,
     EBB_ONNX_ATTRIBUTE_GRAPH,
+    EBB_ONNX_ATTRIBUTE_TYPE,
     EBB_ONNX_ATTRIBUTE_OTHER /* sparse tensors, lists of strings and the like */
 };
 
 typedef struct ebb_onnx_attribute {
     ebb_attribute value;
     const char *description;     /* of its kind: "a list of integers" */
-    ebb_bytes message;           /* of a tensor or graph */
+    ebb_bytes message;           /* of a tensor, graph or type */
     struct ebb_onnx_graph *body; /* a graph's outline */
     struct ebb_onnx_attribute *next;
 } ebb_onnx_attribute;

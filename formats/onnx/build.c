@@ -33,6 +33,7 @@ static ebb_status type_body_inputs(scope *self) {
         } else if (self->passed[i]) {
             const ebb_tensor *outer = &self->passed[i]->tensor;
             inner->dtype = outer->dtype;
+            self->graph->inputs[i]->kind = self->passed[i]->kind;
             inner->shape = i < own_count ? (ebb_shape){.rank = EBB_UNKNOWN} : outer->shape;
         }
     }

@@ -1,5 +1,6 @@
 #include "formats/onnx/opsets.h"
 
+#include "formats/onnx/containers.h"
 #include "formats/onnx/translations.h"
 
 #define LEGACY_BROADCAST ebb_onnx_legacy_broadcast, .most_inputs = 2, .needs_types = true
@@ -21,6 +22,7 @@ static const ebb_onnx_version versions[] = {
     {"Ceil", .since = 1},
     {"Clip", 1, ebb_onnx_clip_1, .most_inputs = 1, .needs_types = true}, {"Clip", .since = 11},
     {"Concat", 1, .translate = ebb_onnx_concat_1}, {"Concat", .since = 4},
+    {"ConcatFromSequence", .since = 11},
     {"Constant", .since = 1},
     {"ConstantOfShape", 9, ebb_onnx_constant_of_shape, .most_inputs = 1},
     {"Conv", .since = 1},
@@ -65,6 +67,9 @@ static const ebb_onnx_version versions[] = {
     {"Neg", .since = 1},
     {"NonZero", .since = 9},
     {"Not", .since = 1},
+    {"Optional", 15, .translate = ebb_onnx_optional},
+    {"OptionalGetElement", .since = 15},
+    {"OptionalHasElement", .since = 15},
     {"Or", 1, LEGACY_BROADCAST}, {"Or", .since = 7},
     {"PRelu", 1, ebb_onnx_prelu_1, .most_inputs = 2, .needs_types = true}, {"PRelu", .since = 7},
     {"Pad", 2, ebb_onnx_pad_2, .most_inputs = 1, .needs_types = true, .lists = {"pads"}},
@@ -83,6 +88,12 @@ static const ebb_onnx_version versions[] = {
     {"Resize", 10, ebb_onnx_resize_10, .most_inputs = 2},
     {"Resize", 11, ebb_onnx_resize, .most_inputs = 4},
     {"Round", .since = 11},
+    {"SequenceAt", .since = 11},
+    {"SequenceConstruct", .since = 11},
+    {"SequenceEmpty", 11, .translate = ebb_onnx_sequence_empty},
+    {"SequenceErase", .since = 11},
+    {"SequenceInsert", .since = 11},
+    {"SequenceLength", .since = 11},
     {"Shape", .since = 1},
     {"Sigmoid", .since = 1},
     {"Sign", .since = 9},
@@ -95,6 +106,7 @@ static const ebb_onnx_version versions[] = {
     {"Split", 2, ebb_onnx_split_2, .most_inputs = 1, .lists = {"split"}},
     {"Split", 13, ebb_onnx_split_2, .most_inputs = 2},
     {"Split", .since = 18},
+    {"SplitToSequence", .since = 11},
     {"Sqrt", .since = 1},
     {"Squeeze", 1, ebb_onnx_squeeze_1, .most_inputs = 1, .lists = {"axes"}},
     {"Squeeze", .since = 13},

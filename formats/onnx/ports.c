@@ -31,6 +31,10 @@ enum { TENSOR_ELEMENT = 1, TENSOR_SHAPE = 2 };
 static const ebb_pb_layout tensor_layout = {
     "TypeProto.Tensor", {[TENSOR_ELEMENT] = EBB_PB_VARINT, [TENSOR_SHAPE] = EBB_PB_MESSAGE}};
 
+enum { SEQUENCE_ELEMENT = 1 };
+static const ebb_pb_layout sequence_layout = {"TypeProto.Sequence",
+                                              {[SEQUENCE_ELEMENT] = EBB_PB_MESSAGE}};
+
 enum { SHAPE_DIM = 1 };
 static const ebb_pb_layout shape_layout = {"TensorShapeProto", {[SHAPE_DIM] = EBB_PB_BYTES}};
 
@@ -94,6 +98,22 @@ static ebb_status read_type(ebb_onnx_importer *importer, ebb_bytes bytes, ebb_po
         EBB_TRY(ebb_onnx_check_dtype(element, importer->error));
         *out_tensor = (ebb_tensor){.dtype = (ebb_dtype)element, .shape = shape};
     }
+    return EBB_OK;
+}
+
+ebb_status ebb_onnx_read_element_type(ebb_onnx_importer *importer, ebb_bytes bytes,
+                                      ebb_dtype *out_dtype, bool *out_is_sequence) {
+    ebb_pb_message message;
+    EBB_TRY(ebb_pb_scan(bytes, &type_layout, &message, importer->error));
+    *out_is_sequence = message.fields[TYPE_SEQUENCE].count > 0;
+    if (*out_is_sequence) {
+        EBB_TRY(ebb_pb_scan(message.fields[TYPE_SEQUENCE].bytes, &sequence_layout, &message,
+                            importer->error));
+        bytes = message.fields[SEQUENCE_ELEMENT].bytes;
+    }
+    ebb_tensor element = {0};
+    EBB_TRY(read_type(importer, bytes, &(ebb_port){0}, &element));
+    *out_dtype = element.dtype;
     return EBB_OK;
 }
 

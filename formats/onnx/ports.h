@@ -14,4 +14,8 @@ EBB_MUST_CHECK ebb_status ebb_onnx_read_input(ebb_onnx_importer *importer, ebb_b
 EBB_MUST_CHECK ebb_status ebb_onnx_read_output(ebb_onnx_importer *importer, ebb_bytes info,
                                                ebb_port *out_port);
 
+/* The element type of a TypeProto that is a tensor or a sequence of tensors. */
+EBB_MUST_CHECK ebb_status ebb_onnx_read_element_type(ebb_onnx_importer *importer, ebb_bytes bytes,
+                                                     ebb_dtype *out_dtype, bool *out_is_sequence);
+
 #endif

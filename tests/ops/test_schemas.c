@@ -27,7 +27,7 @@ static void check_signature(const ebb_schema *schema) {
     const size_t inputs = strlen(schema->inputs);
     assert_true(schema->least_inputs <= inputs);
     assert_int_equal(schema->host_inputs >> inputs, 0);
-    if (schema->flags & EBB_SCHEMA_CONTROL) {
+    if ((schema->flags & (EBB_SCHEMA_CONTROL | EBB_SCHEMA_CONTAINER)) == EBB_SCHEMA_CONTROL) {
         return;
     }
     assert_non_null(schema->infer_shapes);

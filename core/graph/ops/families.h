@@ -4,6 +4,7 @@
 
 #include "core/graph/schema.h"
 
+extern const ebb_schema ebb_container_schemas[];
 extern const ebb_schema ebb_control_schemas[];
 extern const ebb_schema ebb_convolution_schemas[];
 extern const ebb_schema ebb_creation_schemas[];
