@@ -64,12 +64,14 @@ int main(void) {
         {TEST_MODEL("convnet"), "", {1, 3, 5, 4}, 4},
         {TEST_MODEL("mixed"), REMOTE, {3, 8}, 2},
         {TEST_MODEL("counting_loop"), REMOTE, {5}, 1},
+        {TEST_MODEL("sequence"), REMOTE, {3, 8}, 2},
     };
     const struct CMUnitTest tests[] = {
         {"on_the_reference", each_failure_is_a_clean_error, .initial_state = &scenarios[0]},
         {"on_the_default_backends", each_failure_is_a_clean_error, .initial_state = &scenarios[1]},
         {"on_a_device", each_failure_is_a_clean_error, .initial_state = &scenarios[2]},
         {"in_a_loop", each_failure_is_a_clean_error, .initial_state = &scenarios[3]},
+        {"with_sequences", each_failure_is_a_clean_error, .initial_state = &scenarios[4]},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
