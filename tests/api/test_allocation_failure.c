@@ -64,7 +64,7 @@ int main(void) {
         {TEST_MODEL("convnet"), "", {1, 3, 5, 4}, 4},
         {TEST_MODEL("mixed"), REMOTE, {3, 8}, 2},
         {TEST_MODEL("counting_loop"), REMOTE, {5}, 1},
-        {TEST_MODEL("sequence"), REMOTE, {3, 8}, 2},
+        {TEST_MODEL("edited_list"), REMOTE, {3, 8}, 2},
     };
     const struct CMUnitTest tests[] = {
         {"on_the_reference", each_failure_is_a_clean_error, .initial_state = &scenarios[0]},
