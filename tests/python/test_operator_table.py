@@ -1,0 +1,27 @@
+"""docs/operators.md says what the build does."""
+
+import operators
+import support
+
+
+def test_the_page_is_current():
+    written = operators.page(operators.read_ops(support.BUILD_DIR))
+    assert operators.PAGE.read_text(encoding="utf-8") == written, (
+        "run .venv/bin/python tools/python/operators.py"
+    )
+
+
+def test_each_way_of_running_an_op_is_told_apart():
+    rows = operators.page(operators.read_ops(support.BUILD_DIR)).splitlines()
+    assert "| Conv | 1 | ✓ | ✓ |  |" in rows
+    assert "| Size | 1 | ✓ |  |  |" in rows
+    assert "| Reshape | 1 |  |  | core |" in rows
+    assert "| Loop | 1 |  |  | core |" in rows
+    assert "| Upsample | 1 |  |  | importer |" in rows
+    assert "| StringConcat |  |  |  | refused |" in rows
+    assert "| ebb.FusedConv | ✓ | ✓ |  |" in rows
+
+
+def test_ref_has_every_op_that_another_backend_has():
+    ops = operators.read_ops(support.BUILD_DIR)
+    assert [name for name, op in ops.items() if op.backends and "ref" not in op.backends] == []
