@@ -10,6 +10,7 @@ import safetensors.numpy
 
 from models import builder, sequence, vision
 from models.cache import HubRepository, Wheel, cached
+from models.exports import exported
 
 RESNET50 = HubRepository("microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff19")
 MINILM = HubRepository("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
@@ -60,6 +61,7 @@ FILES: dict[str, Callable[[], Path]] = {
     "seeded-encoder": lambda: seeded_model(sequence.encoder),
     "seeded-vocoder": lambda: seeded_model(sequence.vocoder),
     "seeded-tiny": lambda: seeded_model(vision.tiny),
+    "seeded-mask-rcnn": lambda: exported("mask_rcnn"),
     "imagenet-labels": lambda: generated("imagenet-labels.txt", imagenet_labels),
     "photo": lambda: SCIKIT_IMAGE.file("skimage/data/coffee.png"),  # CC0, by Rachel Michetti
 }
