@@ -20,6 +20,10 @@ ebb_status ebb_onnx_batch_normalization_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_batch_normalization(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_dropout(ebb_onnx_draft *draft);
 
+/* indexing.c */
+ebb_status ebb_onnx_scatter(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_top_k_1(ebb_onnx_draft *draft);
+
 /* resize.c */
 ebb_status ebb_onnx_upsample_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_upsample_7(ebb_onnx_draft *draft);

@@ -1,6 +1,5 @@
 /* Gather, Tile and Pad: where each output comes from. */
-#include <inttypes.h>
-
+#include "plugins/ref/indices.h"
 #include "plugins/ref/remap.h"
 #include "plugins/ref/values.h"
 
@@ -22,14 +21,10 @@ static ebb_status run_gather(const ebb_step *step, ebb_error *error) {
     int32_t axis = ref_axis_attribute(step);
     gather_rule rule = {step->inputs[1], data->dims[axis]};
     int64_t count = ebb_operand_elements(rule.indices);
-    for (int64_t i = 0; i < count; i++) {
-        int64_t index = ref_integer_at(rule.indices, i);
-        if (index < -rule.size || index >= rule.size) {
-            return step->host->fail(error, EBB_ERROR_INPUT,
-                                    "index %" PRId64 " is out of range for axis %" PRId32
-                                    ", which has size %" PRId64,
-                                    index, axis, rule.size);
-        }
+    ebb_status status =
+        ref_check_indices(step, ref_span_of(rule.indices, 0, 1), count, axis, error);
+    if (status != EBB_OK) {
+        return status;
     }
     int64_t before = ref_dims_product(data, 0, axis);
     int64_t after = ref_dims_product(data, axis + 1, data->rank);

@@ -16,9 +16,13 @@ extern const ebb_kernel ref_indexing_kernels[];
 extern const ebb_kernel ref_matmul_kernels[];
 extern const ebb_kernel ref_movement_kernels[];
 extern const ebb_kernel ref_normalization_kernels[];
+extern const ebb_kernel ref_pattern_kernels[];
 extern const ebb_kernel ref_pool_kernels[];
 extern const ebb_kernel ref_reduce_kernels[];
 extern const ebb_kernel ref_resize_kernels[];
+extern const ebb_kernel ref_scatter_kernels[];
+extern const ebb_kernel ref_selection_kernels[];
+extern const ebb_kernel ref_suppression_kernels[];
 
 static inline int64_t ref_min(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -13,9 +13,12 @@ extern const ebb_schema ebb_indexing_schemas[];
 extern const ebb_schema ebb_matrix_schemas[];
 extern const ebb_schema ebb_movement_schemas[];
 extern const ebb_schema ebb_normalization_schemas[];
+extern const ebb_schema ebb_pattern_schemas[];
 extern const ebb_schema ebb_pooling_schemas[];
 extern const ebb_schema ebb_reduction_schemas[];
 extern const ebb_schema ebb_resize_schemas[];
+extern const ebb_schema ebb_scatter_schemas[];
+extern const ebb_schema ebb_selection_schemas[];
 extern const ebb_schema ebb_view_schemas[];
 
 /* All of those, then NULL. */
