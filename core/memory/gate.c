@@ -13,7 +13,6 @@
 
 #define LEAST_MAPPED_BYTES ((size_t)64 << 10)
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
-#define COMMIT_GRANULARITY ((size_t)64 << 10) /* a multiple of every page size in use */
 
 /* Lies before each block. */
 typedef struct block_header {
@@ -150,7 +149,7 @@ ebb_device_definition ebb_host_device(void) {
         .struct_size = sizeof(ebb_device_definition),
         .alignment = EBB_HOST_ALIGNMENT,
         .name = "host",
-        .granularity = COMMIT_GRANULARITY,
+        .granularity = (uint64_t)getpagesize(),
         .reserve = host_reserve,
         .commit = host_commit,
         .decommit = host_decommit,

@@ -16,6 +16,7 @@ typedef struct placement {
     uint32_t *ends;
     const ebb_block **neighbours;
     size_t neighbour_count;
+    uint64_t loan_bytes;
 } placement;
 
 typedef struct ranked_block {
@@ -53,14 +54,18 @@ static void find_neighbours(placement *state, const ebb_block *block, size_t at,
     find_neighbours(state, block, 2 * at + 1, first + width / 2, width / 2);
 }
 
-static uint64_t tightest_gap(placement *state, uint64_t bytes) {
+static uint64_t tightest_gap(placement *state, const ebb_block *block) {
+    /* One more neighbour covers the loan, or only marks its end. */
+    const ebb_block fence = block->may_borrow ? (ebb_block){.offset = state->loan_bytes}
+                                              : (ebb_block){.bytes = state->loan_bytes};
+    state->neighbours[state->neighbour_count++] = &fence;
     qsort(state->neighbours, state->neighbour_count, sizeof *state->neighbours, lower_first);
     uint64_t top = 0;
     uint64_t best_offset = 0;
     uint64_t best_gap = UINT64_MAX;
     for (size_t i = 0; i < state->neighbour_count; i++) {
         const ebb_block *neighbour = state->neighbours[i];
-        if (neighbour->offset >= top + bytes && neighbour->offset - top < best_gap) {
+        if (neighbour->offset >= top + block->bytes && neighbour->offset - top < best_gap) {
             best_gap = neighbour->offset - top;
             best_offset = top;
         }
@@ -70,22 +75,21 @@ static uint64_t tightest_gap(placement *state, uint64_t bytes) {
     return best_gap == UINT64_MAX ? top : best_offset;
 }
 
-static uint64_t place(placement *state, size_t index, uint64_t arena_bytes) {
+static uint64_t place(placement *state, size_t index, uint64_t top) {
     ebb_block *block = state->blocks[index];
     state->neighbour_count = 0;
     find_neighbours(state, block, 1, 0, state->leaves);
-    block->offset =
-        state->neighbour_count == MOST_NEIGHBOURS ? arena_bytes : tightest_gap(state, block->bytes);
+    block->offset = state->neighbour_count == MOST_NEIGHBOURS ? top : tightest_gap(state, block);
     for (size_t at = state->leaves + index; at && state->ends[at] <= block->last_step; at /= 2) {
         state->ends[at] = block->last_step + 1;
     }
     const uint64_t end = block->offset + block->bytes;
-    return end > arena_bytes ? end : arena_bytes;
+    return end > top ? end : top;
 }
 
 ebb_status ebb_assign_offsets(ebb_tag tag, ebb_block *const *blocks, size_t count,
-                              uint64_t *out_bytes, ebb_error *error) {
-    placement state = {.blocks = blocks, .leaves = 1};
+                              uint64_t loan_bytes, uint64_t *out_bytes, ebb_error *error) {
+    placement state = {.blocks = blocks, .leaves = 1, .loan_bytes = loan_bytes};
     while (state.leaves < count) {
         state.leaves *= 2;
     }
@@ -100,10 +104,11 @@ ebb_status ebb_assign_offsets(ebb_tag tag, ebb_block *const *blocks, size_t coun
         order[i] = (ranked_block){blocks[i]->bytes, i};
     }
     qsort(order, count, sizeof *order, larger_first);
-    *out_bytes = 0;
-    for (size_t i = 0; i < count && *out_bytes <= EBB_MAX_BYTES; i++) {
-        *out_bytes = place(&state, order[i].index, *out_bytes);
+    uint64_t top = loan_bytes;
+    for (size_t i = 0; i < count && top - loan_bytes <= EBB_MAX_BYTES; i++) {
+        top = place(&state, order[i].index, top);
     }
+    *out_bytes = top - loan_bytes;
     ebb_free(order);
     if (*out_bytes > EBB_MAX_BYTES) {
         return EBB_FAIL(error, EBB_ERROR_MEMORY, "out of memory: the run needs more than %s",

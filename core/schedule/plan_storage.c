@@ -26,7 +26,7 @@ static void find_lifetimes(ebb_planner *self) {
         const ebb_planned_step *step = &self->plan->steps[at];
         for (uint32_t i = 0; i < ebb_operand_count(step->node); i++) {
             ebb_draft *draft = operand_draft(self, step, i);
-            if (!draft || draft->root->placed) {
+            if (!step->operands[i] || draft->root->placed) {
                 continue;
             }
             if (i >= step->node->input_count) {
@@ -108,12 +108,59 @@ static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
     return EBB_OK;
 }
 
+/* The buffer of the device's largest export is idle until the step that first writes to it, so
+ * tensors that die before then may lie in it. NULL if the device has no such export. */
+static const ebb_draft *find_lender(const ebb_planner *self, const ebb_device *device) {
+    const ebb_planned_tensor *largest = NULL;
+    for (uint32_t i = 0; i < self->plan->export_count; i++) {
+        const ebb_export *export = &self->plan->exports[i];
+        if (export->action == EBB_EXPORT_NEW && export->value->device == device &&
+            (!largest || export->tensor->bytes > largest->bytes)) {
+            largest = export->tensor;
+        }
+    }
+    return largest ? owner_of(&self->drafts[largest - self->plan->tensors]) : NULL;
+}
+
+/* The buffer may be the caller's, and aligned only to its own elements. */
+static bool may_borrow(const ebb_draft *draft, const ebb_draft *lender) {
+    return lender && draft->block.last_step < lender->block.first_step &&
+           ebb_dtype_bytes(draft->tensor.dtype) <= ebb_dtype_bytes(lender->tensor.dtype);
+}
+
+/* Turns the offsets of the device's blocks into addresses. */
+static void settle(ebb_planner *self, uint32_t device_index, const ebb_draft *lender,
+                   uint64_t loan_bytes, const ebb_block *workspaces) {
+    for (uint32_t at = 0; at < self->plan->step_count; at++) {
+        ebb_planned_step *step = &self->plan->steps[at];
+        if (step->demand.workspace_bytes && step->device == device_index) {
+            step->workspace_offset = workspaces[at].offset - loan_bytes;
+        }
+    }
+    for (uint32_t i = 0; i < self->stage->value_count; i++) {
+        ebb_draft *draft = &self->drafts[i];
+        if (draft->placed ||
+            self->stage->values[i].value->device != self->program->devices[device_index]) {
+            continue;
+        }
+        const uint64_t offset = draft->block.offset;
+        draft->address = (ebb_address){EBB_IN_ARENA, device_index, .offset = 0};
+        if (offset >= loan_bytes) {
+            draft->address.offset = offset - loan_bytes;
+        } else if (draft->block.bytes) {
+            draft->address = (ebb_address){EBB_IN_SLOT, lender->address.index, .offset = offset};
+        }
+    }
+}
+
 /* Lays out one device's arena. `blocks` has room for every value and step, and `workspaces` is
  * parallel to the steps. */
 static ebb_status lay_out_arena(ebb_planner *self, uint32_t device_index, ebb_block **blocks,
                                 ebb_block *workspaces, ebb_error *error) {
     const ebb_device *device = self->program->devices[device_index];
     const uint64_t alignment = device ? device->definition.alignment : EBB_HOST_ALIGNMENT;
+    const ebb_draft *lender = find_lender(self, device);
+    const uint64_t loan_bytes = lender ? tensor_of(self, lender)->bytes / alignment * alignment : 0;
     size_t count = 0;
     for (uint32_t at = 0; at < self->plan->step_count; at++) {
         const ebb_planned_step *step = &self->plan->steps[at];
@@ -122,17 +169,20 @@ static ebb_status lay_out_arena(ebb_planner *self, uint32_t device_index, ebb_bl
             if (draft && owner_of(draft) == draft && !draft->placed && step->operands[i]->bytes &&
                 ebb_operand_value(step->node, i)->device == device) {
                 draft->block.bytes = ebb_round_up(step->operands[i]->bytes, alignment);
+                draft->block.may_borrow = may_borrow(draft, lender);
                 blocks[count++] = &draft->block;
             }
         }
         if (step->demand.workspace_bytes && step->device == device_index) {
-            workspaces[at] =
-                (ebb_block){ebb_round_up(step->demand.workspace_bytes, alignment), at, at, 0};
+            workspaces[at] = (ebb_block){ebb_round_up(step->demand.workspace_bytes, alignment), at,
+                                         at, 0, false};
             blocks[count++] = &workspaces[at];
         }
     }
-    return ebb_assign_offsets(self->scratch.tag, blocks, count,
-                              &self->plan->arena_bytes[device_index], error);
+    EBB_TRY(ebb_assign_offsets(self->scratch.tag, blocks, count, loan_bytes,
+                               &self->plan->arena_bytes[device_index], error));
+    settle(self, device_index, lender, loan_bytes, workspaces);
+    return EBB_OK;
 }
 
 ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error) {
@@ -152,16 +202,8 @@ ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error) {
     for (uint32_t device = 0; device < self->program->device_count; device++) {
         EBB_TRY(lay_out_arena(self, device, blocks, workspaces, error));
     }
-    for (uint32_t at = 0; at < plan->step_count; at++) {
-        plan->steps[at].workspace_offset = workspaces[at].offset;
-    }
     for (uint32_t i = 0; i < self->stage->value_count; i++) {
-        const ebb_draft *storage = owner_of(&self->drafts[i]);
-        const uint32_t device =
-            ebb_program_device_index(self->program, self->stage->values[i].value->device);
-        self->plan->tensors[i].address =
-            storage->placed ? storage->address
-                            : (ebb_address){EBB_IN_ARENA, device, .offset = storage->block.offset};
+        plan->tensors[i].address = owner_of(&self->drafts[i])->address;
     }
     return EBB_OK;
 }

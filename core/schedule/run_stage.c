@@ -7,7 +7,11 @@ static void *locate(const ebb_run *run, const ebb_address *address) {
         char *base = run->arenas[address->index];
         return base ? base + address->offset : NULL; /* it may hold nothing but empty tensors */
     }
-    return address->kind == EBB_IN_SLOT ? run->slots[address->index].data : address->pointer;
+    if (address->kind == EBB_IN_SLOT) {
+        char *base = run->slots[address->index].data;
+        return base ? base + address->offset : NULL;
+    }
+    return address->pointer;
 }
 
 static ebb_status fill_slot(ebb_run *run, const ebb_export *export, ebb_error *error) {

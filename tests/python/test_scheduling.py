@@ -156,3 +156,21 @@ def test_a_chain_of_fifty_thousand_nodes_loads_and_runs(source):
     values = np.arange(100, dtype=np.float32)
     model = support.make_model(nodes, {"x": values}, [names[-1]], {"w": values})
     support.assert_matches(support.run_ebb(model, {"x": values}).outputs, [values])
+
+
+def test_an_outputs_buffer_holds_tensors_that_die_before_it_is_written(tmp_path):
+    model = parse(
+        """g (float[512, 512] x) => (float[?, ?] y) <int64[1] one = {1}, int64[2] up = {1, 1024}> {
+        a = Transpose (x)
+        b = Concat <axis = 0> (a, x)
+        c = ReduceSum (b, one)
+        d = ReduceMax <keepdims = 1> (c, one)
+        y = Tile (d, up)
+    }"""
+    )
+    x = np.random.default_rng(0).standard_normal((512, 512), np.float32)
+    support.assert_matches(
+        support.run_ebb(model, {"x": x}).outputs, support.run_ort(model, {"x": x})
+    )
+    plan = support.ebb_json("plan", support.model_file(model, tmp_path))
+    assert 4 << 20 < plan["activation_bytes"] < (4 << 20) + (64 << 10)  # y has room for a and b
