@@ -2,7 +2,9 @@
 
 #include <math.h>
 
-enum { WIDTH = 1000, HEIGHT = 330, LEFT = 72, RIGHT = 985, TOP = 14, BOTTOM = 286 };
+/* Shapes lie in a square of this side, which is stretched to the page's width. Text and marks are
+ * placed by percentages around it, so they keep their size. */
+enum { SIDE = 1000 };
 enum { MOST_COLUMNS = 600, MOST_TICKS = 6 };
 /* A limit that is further above the data would flatten it. */
 enum { HIGHEST_LIMIT_FACTOR = 4 };
@@ -23,6 +25,7 @@ typedef struct layout {
     size_t count, peak;
     double most_position, most_bytes;
     bool has_resident, has_limit;
+    bool has_purpose[EBB_MAX_PURPOSES];
 } layout;
 
 static double total_of(const column *shown) {
@@ -58,6 +61,10 @@ static void lay_out(const chart *content, layout *plot) {
         plot->most_position = fmax(added.end, 1e-6);
         plot->most_bytes = fmax(plot->most_bytes, fmax(total_of(&added), added.resident_bytes));
         plot->has_resident |= added.resident_bytes > 0;
+        for (size_t layer = 0; layer < COUNT_OF(layers); layer++) {
+            plot->has_purpose[layers[layer]] |=
+                added.tops[layer] > (layer ? added.tops[layer - 1] : 0);
+        }
     }
     plot->has_limit =
         content->limit_bytes > 0 && content->limit_bytes <= HIGHEST_LIMIT_FACTOR * plot->most_bytes;
@@ -65,11 +72,11 @@ static void lay_out(const chart *content, layout *plot) {
 }
 
 static double x_of(const layout *plot, double position) {
-    return LEFT + (RIGHT - LEFT) * position / plot->most_position;
+    return SIDE * position / plot->most_position;
 }
 
 static double y_of(const layout *plot, double bytes) {
-    return BOTTOM - (BOTTOM - TOP) * bytes / plot->most_bytes;
+    return SIDE - SIDE * bytes / plot->most_bytes;
 }
 
 static double left_of(const layout *plot, size_t index) {
@@ -89,48 +96,56 @@ static double tick_interval(double most) {
     return 10 * power;
 }
 
-static void draw_level(FILE *page, const char *kind, double y) {
-    fprintf(page, "<line class=%s x1=%d x2=%d y1=%.1f y2=%.1f />\n", kind, LEFT, RIGHT, y, y);
+static double percent(double coordinate) {
+    return 100 * coordinate / SIDE;
 }
 
-static void draw_label(FILE *page, double x, double y, const char *anchor, const char *text) {
+static void draw_level(FILE *page, const char *kind, double y) {
+    fprintf(page, "<line class=%s x2=100%% y1=%.2f%% y2=%.2f%% />\n", kind, percent(y), percent(y));
+}
+
+/* `placing` is attributes that set it off from the point. */
+static void draw_label(FILE *page, double x, double y, const char *placing, const char *text) {
     phrase opening = {0};
-    phrase_add(&opening, "text x=%.1f y=%.1f text-anchor=%s", x, y, anchor);
+    phrase_add(&opening, "text x=%.2f%% y=%.2f%% %s", percent(x), percent(y), placing);
     html_element(page, opening.text, "%s", text);
 }
 
 static void draw_axes(FILE *page, const chart *content, const layout *plot) {
-    const double unit = pow(1024, floor(log2(plot->most_bytes) / 10));
-    const double rise = unit * tick_interval(plot->most_bytes / unit);
-    for (int tick = 0; tick * rise <= plot->most_bytes; tick++) {
-        const double y = y_of(plot, tick * rise);
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    const int power = (int)(log2(plot->most_bytes) / 10);
+    const double unit = pow(1024, power);
+    const double rise = tick_interval(plot->most_bytes / unit);
+    for (int tick = 0; tick * rise * unit <= plot->most_bytes; tick++) {
+        const double y = y_of(plot, tick * rise * unit);
+        phrase size = {0};
+        phrase_add(&size, "%g %s", tick * rise, units[power]);
         draw_level(page, "grid", y);
-        draw_label(page, LEFT - 8, y + 4, "end",
-                   tick ? bytes_phrase((uint64_t)(tick * rise)).text : "0");
+        draw_label(page, 0, y, "dx=-8 dy=4 text-anchor=end", tick ? size.text : "0");
     }
     const double stride = fmax(tick_interval(plot->most_position), content->whole_positions);
     for (int tick = 0; tick * stride <= plot->most_position; tick++) {
         phrase number = {0};
         phrase_add(&number, "%.10g", tick * stride);
-        draw_label(page, x_of(plot, tick * stride), BOTTOM + 18, "middle", number.text);
+        draw_label(page, x_of(plot, tick * stride), SIDE, "dy=18 text-anchor=middle", number.text);
     }
-    draw_label(page, (LEFT + RIGHT) / 2.0, HEIGHT - 6, "middle", content->axis_title);
+    draw_label(page, SIDE / 2.0, SIDE, "dy=36 text-anchor=middle", content->axis_title);
 }
 
 /* Each layer reaches down to the axis, and the lower ones are drawn over it. */
 static void draw_layers(FILE *page, const layout *plot) {
     for (size_t layer = COUNT_OF(layers); layer-- > 0;) {
-        fprintf(page, "\n<path class=%s d=\"M%d %d", ebb_purpose_name(layers[layer]), LEFT, BOTTOM);
+        fprintf(page, "\n<path class=%s d=\"M0 %d", ebb_purpose_name(layers[layer]), SIDE);
         for (size_t i = 0; i < plot->count; i++) {
             const column *shown = &plot->columns[i];
             fprintf(page, "V%.1fH%.1f", y_of(plot, shown->tops[layer]), x_of(plot, shown->end));
         }
-        fprintf(page, "V%dZ\"/>", BOTTOM);
+        fprintf(page, "V%dZ\"/>", SIDE);
     }
 }
 
 static void draw_resident(FILE *page, const layout *plot) {
-    fprintf(page, "\n<path class=resident d=\"M%d %.1f", LEFT,
+    fprintf(page, "\n<path class=resident d=\"M0 %.1f",
             y_of(plot, plot->columns[0].resident_bytes));
     for (size_t i = 0; i < plot->count; i++) {
         const column *shown = &plot->columns[i];
@@ -145,16 +160,20 @@ static void draw_tips(FILE *page, const chart *content, const layout *plot) {
         const column *shown = &plot->columns[i];
         const chart_point point = content->point_at(content->source, shown->point);
         phrase figures = bytes_phrase((uint64_t)total_of(shown));
+        const char *separator = " =";
         for (size_t layer = 0; layer < COUNT_OF(layers); layer++) {
-            phrase_add(&figures, "%s %s %s", layer ? "," : " =", ebb_purpose_name(layers[layer]),
-                       bytes_phrase((uint64_t)point.purpose_bytes[layers[layer]]).text);
+            if (plot->has_purpose[layers[layer]]) {
+                phrase_add(&figures, "%s %s %s", separator, ebb_purpose_name(layers[layer]),
+                           bytes_phrase((uint64_t)point.purpose_bytes[layers[layer]]).text);
+                separator = ",";
+            }
         }
         if (plot->has_resident) {
             phrase_add(&figures, "; resident %s",
                        bytes_phrase((uint64_t)shown->resident_bytes).text);
         }
-        fprintf(page, "\n<rect x=%.1f y=%d width=%.1f height=%d>", left_of(plot, i), TOP,
-                x_of(plot, shown->end) - left_of(plot, i), BOTTOM - TOP);
+        fprintf(page, "\n<rect x=%.1f width=%.1f height=%d>", left_of(plot, i),
+                x_of(plot, shown->end) - left_of(plot, i), SIDE);
         html_element(page, "title", "%s: %s", point.label.text, figures.text);
         fputs("</rect>", page);
     }
@@ -164,7 +183,9 @@ static void draw_legend(FILE *page, const chart *content, const layout *plot) {
     fputs("<div class=legend>", page);
     for (ebb_purpose purpose = 0; ebb_purpose_name(purpose); purpose++) {
         const char *name = ebb_purpose_name(purpose);
-        fprintf(page, "<span class=%s>%s</span>", name, name);
+        if (plot->has_purpose[purpose]) {
+            fprintf(page, "<span class=%s>%s</span>", name, name);
+        }
     }
     if (plot->has_resident) {
         html_element(page, "span class=resident", "resident");
@@ -185,19 +206,20 @@ void chart_draw(FILE *page, const chart *content) {
     layout plot = {0};
     lay_out(content, &plot);
     draw_legend(page, content, &plot);
-    fprintf(page, "<svg viewBox=\"0 0 %d %d\" role=img aria-label=\"Memory by purpose\">\n", WIDTH,
-            HEIGHT);
+    fputs("<figure><svg height=260 role=img aria-label=\"Memory by purpose\">\n", page);
     draw_axes(page, content, &plot);
+    fprintf(page, "<svg viewBox=\"0 0 %d %d\" preserveAspectRatio=none>", SIDE, SIDE);
     draw_layers(page, &plot);
     if (plot.has_resident) {
         draw_resident(page, &plot);
     }
+    draw_tips(page, content, &plot);
+    fputs("</svg>\n", page);
     if (plot.has_limit) {
         draw_level(page, "limit", y_of(&plot, content->limit_bytes));
     }
     const column *peak = &plot.columns[plot.peak];
-    fprintf(page, "<circle cx=%.1f cy=%.1f r=4 />",
-            (left_of(&plot, plot.peak) + x_of(&plot, peak->end)) / 2, y_of(&plot, total_of(peak)));
-    draw_tips(page, content, &plot);
-    fputs("</svg>\n", page);
+    fprintf(page, "<circle cx=%.2f%% cy=%.2f%% r=4 /></svg></figure>\n",
+            percent((left_of(&plot, plot.peak) + x_of(&plot, peak->end)) / 2),
+            percent(y_of(&plot, total_of(peak))));
 }

@@ -22,7 +22,7 @@ static const char style[] =
     ".tiles{display:grid;gap:14px;grid-template-columns:repeat(auto-fit,minmax(180px,1fr));"
     "margin:14px 0}\n"
     ".tiles div{padding:12px 16px}.tiles b{display:block;font-size:24px}\n"
-    "small{color:var(--soft);font-size:13px}\n"
+    "small{color:var(--soft);font-size:13px}.tiles small{display:block}\n"
     "table{width:100%;border-collapse:collapse;font-size:14px}\n"
     "th{color:var(--soft);font-weight:500;white-space:nowrap}\n"
     "th,td{padding:5px 14px 5px 0;border-bottom:1px solid var(--rule);text-align:left}\n"
@@ -35,12 +35,17 @@ static const char style[] =
     ".legend .resident:before,.legend .limit:before{height:0;width:18px;vertical-align:4px;"
     "border-radius:0;border-top:2px solid var(--ink)}\n"
     ".legend .limit:before{border-top:2px dashed var(--alarm)}\n"
-    "svg{display:block;width:100%;min-width:640px}svg text{fill:var(--soft);font-size:12px}\n"
+    "figure{margin:14px 10px 50px 58px}figure>svg{display:block;width:100%;overflow:visible}\n"
+    "svg text{fill:var(--soft);font-size:12px}\n"
     "path{fill:var(--colour)}line{stroke:var(--rule)}\n"
-    "path.resident{fill:none;stroke:var(--ink);stroke-width:1.5;stroke-linejoin:round}\n"
+    "path.resident{fill:none;stroke:var(--ink);stroke-width:1.5;stroke-linejoin:round;"
+    "vector-effect:non-scaling-stroke}\n"
     "line.limit{stroke:var(--alarm);stroke-width:1.5;stroke-dasharray:6 4}\n"
-    "circle{fill:var(--card);stroke:var(--ink);stroke-width:1.5}\n"
-    "rect{fill:var(--ink);opacity:0}rect:hover{opacity:.15}\n";
+    "circle{fill:var(--card);stroke:var(--ink);stroke-width:1.5;pointer-events:none}\n"
+    "rect{fill:var(--ink);opacity:0}rect:hover{opacity:.15}\n"
+    "@media(max-width:720px){body{padding:16px 10px}section{padding:12px}.tiles b{font-size:20px}"
+    ".tiles{grid-template-columns:1fr 1fr}table{font-size:13px}th,td{padding-right:8px}"
+    ".extra{display:none}}\n";
 
 EBB_PRINTF(2, 0) static void write_text(FILE *page, const char *format, va_list values) {
     char text[LONGEST_TEXT];
@@ -99,7 +104,9 @@ void html_table_begin(FILE *page, const char *const *headings) {
     fputs("\n<table><tr>", page);
     for (; *headings; headings++) {
         const bool right = **headings == '>';
-        html_element(page, right ? "th class=number" : "th", "%s", *headings + right);
+        const bool extra = **headings == '?';
+        const char *opening = extra ? "th class=extra" : "th";
+        html_element(page, right ? "th class=number" : opening, "%s", *headings + (right || extra));
     }
 }
 
@@ -108,6 +115,6 @@ void html_table_end(FILE *page) {
 }
 
 void html_bar_cell(FILE *page, const char *purpose, double part, double whole) {
-    fprintf(page, "<td class=bar><i class=%s style=\"width:%.1f%%\"></i></td>", purpose,
+    fprintf(page, "<td class=\"bar extra\"><i class=%s style=\"width:%.1f%%\"></i></td>", purpose,
             whole > 0 ? 100 * part / whole : 0);
 }

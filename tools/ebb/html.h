@@ -17,10 +17,11 @@ void html_element(FILE *page, const char *opening, const char *format, ...) EBB_
 void html_tile(FILE *page, const char *title, const char *figure, const char *note_format, ...)
     EBB_PRINTF(4, 5);
 
-/* `headings` ends with NULL. One that starts with '>' is aligned to the right. */
+/* `headings` ends with NULL. One that starts with '>' is aligned to the right. One that starts
+ * with '?' heads cells of the class "extra", which a narrow page leaves out. */
 void html_table_begin(FILE *page, const char *const *headings);
 void html_table_end(FILE *page);
-/* A cell with a bar as long as `part` is of `whole`. */
+/* An extra cell with a bar as long as `part` is of `whole`. */
 void html_bar_cell(FILE *page, const char *purpose, double part, double whole);
 
 #endif

@@ -5,6 +5,8 @@
 #include "tools/ebb/forecast.h"
 
 enum { STEPS_SHOWN = 10, TENSORS_SHOWN = 50 };
+/* What changes from step to step gets a chart to itself if the peak is this many times as much. */
+enum { CLOSE_UP_FACTOR = 3 };
 
 static void begin_section(FILE *page, const char *title) {
     fputs("\n<section>", page);
@@ -24,23 +26,35 @@ static chart_point point_from_purposes(const json_t *holder) {
     return point;
 }
 
-static chart_point planned_point(const void *plan, size_t index) {
+static chart_point moving_point(const void *plan, size_t index) {
     const json_t *step = json_array_get(json_object_get(plan, "steps"), index);
-    chart_point point = point_from_purposes(plan);
-    point.position = (double)index + 1;
-    point.purpose_bytes[EBB_PURPOSE_ACTIVATIONS] = number_at(step, "activation_bytes");
-    point.purpose_bytes[EBB_PURPOSE_WORKSPACE] = number_at(step, "workspace_bytes");
-    point.label = node_phrase(step);
+    return (chart_point){
+        .position = (double)index + 1,
+        .purpose_bytes = {[EBB_PURPOSE_ACTIVATIONS] = number_at(step, "activation_bytes"),
+                          [EBB_PURPOSE_WORKSPACE] = number_at(step, "workspace_bytes")},
+        .label = node_phrase(step),
+    };
+}
+
+static chart_point planned_point(const void *plan, size_t index) {
+    chart_point point = moving_point(plan, index);
+    const chart_point peak = point_from_purposes(plan);
+    for (ebb_purpose purpose = 0; ebb_purpose_name(purpose); purpose++) {
+        if (purpose != EBB_PURPOSE_ACTIVATIONS && purpose != EBB_PURPOSE_WORKSPACE) {
+            point.purpose_bytes[purpose] = peak.purpose_bytes[purpose];
+        }
+    }
     return point;
 }
 
 static chart_point sampled_point(const void *samples, size_t index) {
     const json_t *taken = json_array_get(samples, index);
+    const json_t *highest = json_object_get(taken, "highest");
     const char *counted = json_object_get(taken, "run") ? "run" : "step";
-    chart_point point = point_from_purposes(taken);
+    chart_point point = point_from_purposes(highest);
     point.position = number_at(taken, json_object_get(taken, "run") ? "seconds" : "step");
-    point.resident_bytes = number_at(taken, "rss_bytes");
-    phrase_add(&point.label, "after %s %.0f, with %.0f mappings", counted,
+    point.resident_bytes = number_at(highest, "rss_bytes");
+    phrase_add(&point.label, "up to %s %.0f, with %.0f mappings", counted,
                number_at(taken, counted), number_at(taken, "mappings"));
     return point;
 }
@@ -49,9 +63,10 @@ static void draw_samples(FILE *page, const json_t *report, bool over_time) {
     const json_t *samples = json_object_get(report, "samples");
     begin_section(page, over_time ? "Memory over time" : "Memory over the nodes, as measured");
     html_element(page, "p",
-                 "The ledger after each %s. Resident memory also has the code, the inputs and what "
-                 "libraries take.",
-                 over_time ? "run" : "step");
+                 "The ledger, %s. Resident memory also has the code, the inputs and "
+                 "what libraries take.",
+                 over_time ? "at its highest in each interval"
+                           : "after each step; an arena is taken whole");
     chart_draw(page, &(chart){samples, json_array_size(samples), sampled_point,
                               over_time ? "seconds" : "steps", !over_time,
                               number_at(report, "limit_bytes")});
@@ -73,8 +88,13 @@ static void draw_steps(FILE *page, const json_t *plan, double limit_bytes) {
                      "The plan ends at %s, where shapes begin to depend on data.",
                      node_phrase(json_object_get(plan, "unknown_from")).text);
     }
-    chart_draw(page, &(chart){plan, json_array_size(json_object_get(plan, "steps")), planned_point,
-                              "steps", true, limit_bytes});
+    const size_t count = json_array_size(json_object_get(plan, "steps"));
+    chart_draw(page, &(chart){plan, count, planned_point, "steps", true, limit_bytes});
+    const double moving = number_at(plan, "activation_bytes") + number_at(plan, "workspace_bytes");
+    if (count > 0 && moving < number_at(plan, "run_peak_bytes") / CLOSE_UP_FACTOR) {
+        html_element(page, "p", "Activations and workspace alone:");
+        chart_draw(page, &(chart){plan, count, moving_point, "steps", true, 0});
+    }
     end_section(page);
 }
 
@@ -86,7 +106,7 @@ static void draw_size_cells(FILE *page, const json_t *row, const char *key, cons
 
 static void draw_purposes(FILE *page, const json_t *plan) {
     begin_section(page, "The run's peak, by purpose");
-    html_table_begin(page, (const char *[]){"purpose", ">size", "", NULL});
+    html_table_begin(page, (const char *[]){"purpose", ">size", "?", NULL});
     for (ebb_purpose purpose = 0; ebb_purpose_name(purpose); purpose++) {
         const char *name = ebb_purpose_name(purpose);
         fputs("\n<tr>", page);
@@ -102,18 +122,19 @@ static void draw_tensors(FILE *page, const json_t *plan) {
     const json_t *tensors = json_object_get(plan, "peak_tensors");
     const size_t count = json_array_size(tensors);
     begin_section(page, "Tensors alive at the peak");
-    html_element(page, "p", "%zu during %s.", count,
+    html_element(page, "p", "%zu %s during %s.", count, count == 1 ? "is alive" : "are alive",
                  node_phrase(json_object_get(plan, "peak_node")).text);
     html_table_begin(
-        page, (const char *[]){">size", "", "tensor", "type and shape", "computed by", NULL});
+        page, (const char *[]){">size", "?", "tensor", "type and shape", "?computed by", NULL});
     for (size_t i = 0; i < count && i < TENSORS_SHOWN; i++) {
         const json_t *tensor = json_array_get(tensors, i);
         fputs("\n<tr>", page);
         draw_size_cells(page, tensor, "bytes", "activations",
                         number_at(json_array_get(tensors, 0), "bytes"));
         html_element(page, "td", "%s", text_at(tensor, "name"));
-        html_element(page, "td class=word", "%s", tensor_phrase(tensor).text);
-        html_element(page, "td", "%s", node_phrase(json_object_get(tensor, "node")).text);
+        html_element(page, "td", "%s", tensor_phrase(tensor).text);
+        html_element(page, "td class=extra", "%s",
+                     node_phrase(json_object_get(tensor, "node")).text);
     }
     html_table_end(page);
     if (count > TENSORS_SHOWN) {
@@ -125,15 +146,15 @@ static void draw_tensors(FILE *page, const json_t *plan) {
 static void draw_heaviest_steps(FILE *page, const json_t *plan) {
     json_t *heaviest = forecast_heaviest_steps(plan, STEPS_SHOWN);
     begin_section(page, "The nodes that hold the most");
-    html_table_begin(page,
-                     (const char *[]){">tensors", "", ">workspace", "", "backend", "node", NULL});
+    html_table_begin(
+        page, (const char *[]){">tensors", "?", ">workspace", "?", "?backend", "node", NULL});
     for (size_t i = 0; i < json_array_size(heaviest); i++) {
         const json_t *step = json_object_get(json_array_get(heaviest, i), "step");
         const double most = number_at(json_array_get(heaviest, 0), "bytes");
         fputs("\n<tr>", page);
         draw_size_cells(page, step, "activation_bytes", "activations", most);
         draw_size_cells(page, step, "workspace_bytes", "workspace", most);
-        html_element(page, "td class=word", "%s", backend_text(step));
+        html_element(page, "td class=\"word extra\"", "%s", backend_text(step));
         html_element(page, "td", "%s", node_phrase(step).text);
     }
     html_table_end(page);
@@ -190,8 +211,10 @@ void draw_plan_page(FILE *page, const json_t *report) {
     html_tile(page, "Least limit", bytes_at(report, "least_limit_bytes").text,
               "--memory-limit %.0f", number_at(report, "least_limit_bytes"));
     html_tile(page, "Limit", limit_phrase(report).text, "%s", verdict_text(report));
-    html_tile(page, "Activations", bytes_at(report, "activation_bytes").text,
-              "for %s alive at once", bytes_at(report, "largest_live_bytes").text);
+    const double room =
+        number_at(report, "activation_bytes") + number_at(report, "workspace_bytes");
+    html_tile(page, "Tensors alive at once", bytes_at(report, "largest_live_bytes").text,
+              "at most; %s with workspace and gaps", bytes_phrase((uint64_t)room).text);
     fputs("</div>", page);
     draw_plan(page, report, report);
 }

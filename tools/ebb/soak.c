@@ -1,5 +1,5 @@
-/* ebb soak. Clients take requests from one sequence, while the main thread shows their progress
- * and waits for signals. */
+/* ebb soak. Clients take requests from one sequence, while the main thread watches memory, shows
+ * progress and waits for signals. */
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -20,7 +20,12 @@
 #include "tools/ebb/settings.h"
 #include "tools/ebb/tally.h"
 
-enum { DEFAULT_RUNS = 100, MOST_CLIENTS = 256, PROGRESS_NANOSECONDS = 200000000 };
+enum {
+    DEFAULT_RUNS = 100,
+    MOST_CLIENTS = 256,
+    WATCH_NANOSECONDS = 10000000,
+    WATCHES_PER_PROGRESS = 20
+};
 enum { CLIENT_DONE = SIGUSR1 };
 enum { RUNS, CLIENTS };
 
@@ -163,17 +168,20 @@ static sigset_t awaited_signals(void) {
 }
 
 static void supervise(soak *self) {
-    const bool watched = isatty(STDERR_FILENO);
+    const bool on_terminal = isatty(STDERR_FILENO);
     const sigset_t awaited = awaited_signals();
-    while (!self->stopping && self->clients_done < self->client_count) {
-        if (watched) {
+    for (uint64_t watch = 0; !self->stopping && self->clients_done < self->client_count; watch++) {
+        if (on_terminal && watch % WATCHES_PER_PROGRESS == 0) {
             show_progress(self);
         }
+        pthread_mutex_lock(&self->lock);
+        samples_watch(&self->memory);
+        pthread_mutex_unlock(&self->lock);
         const int received =
-            sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = PROGRESS_NANOSECONDS});
+            sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = WATCH_NANOSECONDS});
         self->stopping = received > 0 && received != CLIENT_DONE;
     }
-    if (watched) {
+    if (on_terminal) {
         show_line("");
     }
     /* A second Ctrl-C ends the process, even in a kernel that never returns. */
@@ -215,8 +223,9 @@ static json_t *describe_memory(sample_series *memory) {
     json_t *samples = samples_finish(memory, "run");
     const sample *loaded = &memory->samples[0];
     const sample *end = &memory->samples[memory->count - 1];
-    return json_pack("{so so so so so}", "rss_loaded_bytes", measured_value(loaded->resident_bytes),
-                     "rss_end_bytes", measured_value(end->resident_bytes), "mappings_loaded",
+    return json_pack("{so so so so so}", "rss_loaded_bytes",
+                     measured_value(loaded->now.resident_bytes), "rss_end_bytes",
+                     measured_value(end->now.resident_bytes), "mappings_loaded",
                      measured_value(loaded->mappings), "mappings_end",
                      measured_value(end->mappings), "samples", samples);
 }
