@@ -72,6 +72,7 @@ struct ebb_schema {
     /* One letter for each operand. Operands with the same capital have the same type.
      *   T, U  any type     N  a number (not bool)     F, G, H  a float     I  int32 or int64
      *   Q, R, S  int8 or uint8     b  bool     u  uint8     i  int32     l  int64     f  float32
+     *   Z  an integer     W  an unsigned integer
      *   *  any type; as an output, set by `infer_types` */
     const char *inputs;
     const char *outputs;

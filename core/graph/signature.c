@@ -4,6 +4,8 @@
 #define FLOAT_TYPES                                                                                \
     (TYPE_BIT(EBB_FLOAT16) | TYPE_BIT(EBB_BFLOAT16) | TYPE_BIT(EBB_FLOAT32) | TYPE_BIT(EBB_FLOAT64))
 #define BYTE_TYPES (TYPE_BIT(EBB_INT8) | TYPE_BIT(EBB_UINT8))
+#define UNSIGNED_TYPES                                                                             \
+    (TYPE_BIT(EBB_UINT8) | TYPE_BIT(EBB_UINT16) | TYPE_BIT(EBB_UINT32) | TYPE_BIT(EBB_UINT64))
 
 static const struct type_letter {
     char letter;
@@ -20,6 +22,8 @@ static const struct type_letter {
     {'Q', EBB_DTYPE_NONE, BYTE_TYPES, "int8 or uint8"},
     {'R', EBB_DTYPE_NONE, BYTE_TYPES, "int8 or uint8"},
     {'S', EBB_DTYPE_NONE, BYTE_TYPES, "int8 or uint8"},
+    {'Z', EBB_DTYPE_NONE, ~(FLOAT_TYPES | TYPE_BIT(EBB_BOOL)), "an integer"},
+    {'W', EBB_DTYPE_NONE, UNSIGNED_TYPES, "an unsigned integer"},
     {'I', EBB_DTYPE_NONE, TYPE_BIT(EBB_INT32) | TYPE_BIT(EBB_INT64), "int32 or int64"},
     {'b', EBB_BOOL, TYPE_BIT(EBB_BOOL), "bool"},
     {'u', EBB_UINT8, TYPE_BIT(EBB_UINT8), "uint8"},

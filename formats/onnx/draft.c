@@ -115,6 +115,16 @@ ebb_status ebb_onnx_set_int(ebb_onnx_draft *draft, const char *name, int64_t val
                          (ebb_attribute){.kind = EBB_ATTRIBUTE_INT, .name = name, .ints = copy});
 }
 
+ebb_status ebb_onnx_set_float(ebb_onnx_draft *draft, const char *name, float value) {
+    const float *copy =
+        ebb_region_copy(&draft->importer->scratch, &value, sizeof value, draft->error);
+    if (!copy) {
+        return EBB_ERROR_MEMORY;
+    }
+    return set_attribute(
+        draft, (ebb_attribute){.kind = EBB_ATTRIBUTE_FLOAT, .name = name, .floats = copy});
+}
+
 ebb_status ebb_onnx_set_string(ebb_onnx_draft *draft, const char *name, const char *value) {
     return set_attribute(
         draft, (ebb_attribute){.kind = EBB_ATTRIBUTE_STRING, .name = name, .string = value});

@@ -51,6 +51,7 @@ EBB_MUST_CHECK ebb_status ebb_onnx_take_string(ebb_onnx_draft *draft, const char
 
 /* Each replaces an attribute of the same name. Strings are not copied. */
 EBB_MUST_CHECK ebb_status ebb_onnx_set_int(ebb_onnx_draft *draft, const char *name, int64_t value);
+EBB_MUST_CHECK ebb_status ebb_onnx_set_float(ebb_onnx_draft *draft, const char *name, float value);
 EBB_MUST_CHECK ebb_status ebb_onnx_set_string(ebb_onnx_draft *draft, const char *name,
                                               const char *value);
 

@@ -124,6 +124,28 @@ ebb_status ebb_onnx_cast(ebb_onnx_draft *draft) {
     return ebb_onnx_set_int(draft, "to", type);
 }
 
+/* Its second input gives only a type, and so need not be computed. */
+ebb_status ebb_onnx_cast_like(ebb_onnx_draft *draft) {
+    const ebb_value *example = draft->inputs[1];
+    if (!example) {
+        return EBB_FAIL(draft->error, EBB_ERROR_MODEL, "input 1 is missing");
+    }
+    draft->op = "Cast";
+    draft->inputs[1] = NULL;
+    draft->input_count = 1;
+    return ebb_onnx_set_int(draft, "to", example->tensor.dtype);
+}
+
+/* Its defaults had fewer digits. */
+ebb_status ebb_onnx_selu_1(ebb_onnx_draft *draft) {
+    float alpha = 1.6732F;
+    float gamma = 1.0507F;
+    EBB_TRY(ebb_onnx_take_float(draft, "alpha", &alpha));
+    EBB_TRY(ebb_onnx_take_float(draft, "gamma", &gamma));
+    EBB_TRY(ebb_onnx_set_float(draft, "alpha", alpha));
+    return ebb_onnx_set_float(draft, "gamma", gamma);
+}
+
 ebb_status ebb_onnx_concat_1(ebb_onnx_draft *draft) {
     int64_t axis = 1;
     EBB_TRY(ebb_onnx_take_int(draft, "axis", &axis));

@@ -12,6 +12,8 @@ ebb_status ebb_onnx_clip_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_pad_2(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_constant_of_shape(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_cast(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_cast_like(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_selu_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_concat_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_split_2(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_squeeze_1(ebb_onnx_draft *draft);

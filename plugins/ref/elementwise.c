@@ -28,6 +28,41 @@ static ebb_status run_gelu(const ebb_step *step, ebb_error *error) {
     return apply(step, approximate ? &ref_gelu_tanh : &ref_gelu, error);
 }
 
+static ebb_status run_shift(const ebb_step *step, ebb_error *error) {
+    bool left = strcmp(ebb_op_string(step->op, "direction"), "LEFT") == 0;
+    return apply(step, left ? &ref_shift_left : &ref_shift_right, error);
+}
+
+/* For ops that have other names for the formula's two numbers. */
+static ebb_status apply_with(const ebb_step *step, double alpha, double beta, ebb_error *error) {
+    ref_expression expression = expression_of(step, step->kernel_data);
+    expression.alpha = alpha;
+    expression.beta = beta;
+    return ref_evaluate(step, &expression, error);
+}
+
+static ebb_status run_selu(const ebb_step *step, ebb_error *error) {
+    return apply_with(step, ebb_op_float(step->op, "alpha"), ebb_op_float(step->op, "gamma"),
+                      error);
+}
+
+static ebb_status run_shrink(const ebb_step *step, ebb_error *error) {
+    return apply_with(step, ebb_op_float(step->op, "lambd"), ebb_op_float(step->op, "bias"), error);
+}
+
+static ebb_status run_is_inf(const ebb_step *step, ebb_error *error) {
+    return apply_with(step, (double)ebb_op_int(step->op, "detect_positive"),
+                      (double)ebb_op_int(step->op, "detect_negative"), error);
+}
+
+static ebb_status run_bit_cast(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    ebb_operand reread = *step->inputs[0];
+    reread.dtype = step->outputs[0]->dtype;
+    ref_broadcast(step, step->outputs[0], &reread);
+    return EBB_OK;
+}
+
 static ebb_status run_copy(const ebb_step *step, ebb_error *error) {
     (void)error;
     ref_broadcast(step, step->outputs[0], step->inputs[0]);
@@ -101,6 +136,13 @@ const ebb_kernel ref_elementwise_kernels[] = {
     ELEMENTWISE("Xor", run_formula, &ref_xor),
     ELEMENTWISE("Not", run_formula, &ref_not),
     ELEMENTWISE("Where", run_formula, &ref_where),
+    ELEMENTWISE("IsNaN", run_formula, &ref_is_nan),
+    ELEMENTWISE("IsInf", run_is_inf, &ref_is_infinite),
+    ELEMENTWISE("BitwiseAnd", run_formula, &ref_bit_and),
+    ELEMENTWISE("BitwiseOr", run_formula, &ref_bit_or),
+    ELEMENTWISE("BitwiseXor", run_formula, &ref_bit_xor),
+    ELEMENTWISE("BitwiseNot", run_formula, &ref_bit_not),
+    ELEMENTWISE("BitShift", run_shift, NULL),
     ELEMENTWISE("Abs", run_formula, &ref_abs),
     ELEMENTWISE("Neg", run_formula, &ref_negate),
     ELEMENTWISE("Sign", run_formula, &ref_sign),
@@ -113,6 +155,15 @@ const ebb_kernel ref_elementwise_kernels[] = {
     ELEMENTWISE("Log", run_formula, &ref_log),
     ELEMENTWISE("Sin", run_formula, &ref_sin),
     ELEMENTWISE("Cos", run_formula, &ref_cos),
+    ELEMENTWISE("Tan", run_formula, &ref_tan),
+    ELEMENTWISE("Asin", run_formula, &ref_asin),
+    ELEMENTWISE("Acos", run_formula, &ref_acos),
+    ELEMENTWISE("Atan", run_formula, &ref_atan),
+    ELEMENTWISE("Sinh", run_formula, &ref_sinh),
+    ELEMENTWISE("Cosh", run_formula, &ref_cosh),
+    ELEMENTWISE("Asinh", run_formula, &ref_asinh),
+    ELEMENTWISE("Acosh", run_formula, &ref_acosh),
+    ELEMENTWISE("Atanh", run_formula, &ref_atanh),
     ELEMENTWISE("Erf", run_formula, &ref_erf),
     ELEMENTWISE("Tanh", run_formula, &ref_tanh),
     ELEMENTWISE("Sigmoid", run_formula, &ref_sigmoid),
@@ -120,11 +171,18 @@ const ebb_kernel ref_elementwise_kernels[] = {
     ELEMENTWISE("LeakyRelu", run_formula, &ref_leaky_relu),
     ELEMENTWISE("Elu", run_formula, &ref_elu),
     ELEMENTWISE("Softplus", run_formula, &ref_softplus),
+    ELEMENTWISE("Softsign", run_formula, &ref_softsign),
+    ELEMENTWISE("Mish", run_formula, &ref_mish),
+    ELEMENTWISE("Celu", run_formula, &ref_celu),
+    ELEMENTWISE("Selu", run_selu, &ref_selu),
+    ELEMENTWISE("ThresholdedRelu", run_formula, &ref_thresholded_relu),
+    ELEMENTWISE("Shrink", run_shrink, &ref_shrink),
     ELEMENTWISE("HardSigmoid", run_formula, &ref_hard_sigmoid),
     ELEMENTWISE("HardSwish", run_formula, &ref_hard_swish),
     ELEMENTWISE("Swish", run_formula, &ref_swish),
     ELEMENTWISE("Gelu", run_gelu, NULL),
     ELEMENTWISE("Clip", run_clip, NULL),
     ELEMENTWISE("Cast", run_copy, NULL),
+    ELEMENTWISE("BitCast", run_bit_cast, NULL),
     {0},
 };

@@ -69,6 +69,16 @@ static const void *input_or_first(const ref_block *block, int index) {
     LOOP(name##_uint64, uint64_t, uint8_t, expression)                                             \
     const ref_formula ref_##name = {NUMBER_LOOPS(name), .gives_bool = true}
 
+#define REAL_TEST(name, expression)                                                                \
+    LOOP(name##_float32, float, uint8_t, expression)                                               \
+    LOOP(name##_float64, double, uint8_t, expression)                                              \
+    const ref_formula ref_##name = {                                                               \
+        .float32 = name##_float32, .float64 = name##_float64, .gives_bool = true}
+
+#define BITWISE(name, expression)                                                                  \
+    LOOP(name##_bits, uint64_t, uint64_t, expression)                                              \
+    const ref_formula ref_##name = {.int64 = name##_bits, .uint64 = name##_bits}
+
 #define LOGICAL(name, expression)                                                                  \
     LOOP(name##_boolean, uint8_t, uint8_t, expression)                                             \
     const ref_formula ref_##name = {.boolean = name##_boolean}
@@ -132,6 +142,7 @@ WRAPPING(add, A + B);
 WRAPPING(subtract, A - B);
 WRAPPING(multiply, A * B);
 WRAPPING(negate, -A);
+WRAPPING(square, A * A);
 NUMERIC(divide, A / B, signed_quotient(block, A, B), B ? A / B : no_result(block));
 NUMERIC(remainder, fmod(A, B), signed_remainder(block, A, B), B ? A % B : no_result(block));
 NUMERIC(modulo, real_modulo(A, B), signed_modulo(block, A, B), B ? A % B : no_result(block));
@@ -153,6 +164,15 @@ LOGICAL(and, (A != 0) & (B != 0));
 LOGICAL(or, (A | B) != 0);
 LOGICAL(xor, (A != 0) ^ (B != 0));
 LOGICAL(not, !A);
+REAL_TEST(is_nan, isnan(A) != 0);
+REAL_TEST(is_infinite, isinf(A) && (A > 0 ? ALPHA : BETA) != 0);
+
+BITWISE(bit_and, A & B);
+BITWISE(bit_or, A | B);
+BITWISE(bit_xor, A ^ B);
+BITWISE(bit_not, ~A);
+BITWISE(shift_left, B < 64 ? A << B : 0);
+BITWISE(shift_right, B < 64 ? A >> B : 0);
 
 REAL(floor, floor(A));
 REAL(ceil, ceil(A));
@@ -163,6 +183,15 @@ REAL(exp, exp(A));
 REAL(log, log(A));
 REAL(sin, sin(A));
 REAL(cos, cos(A));
+REAL(tan, tan(A));
+REAL(asin, asin(A));
+REAL(acos, acos(A));
+REAL(atan, atan(A));
+REAL(sinh, sinh(A));
+REAL(cosh, cosh(A));
+REAL(asinh, asinh(A));
+REAL(acosh, acosh(A));
+REAL(atanh, atanh(A));
 REAL(erf, erf(A));
 REAL(tanh, tanh(A));
 REAL(sigmoid, 1 / (1 + exp(-A)));
@@ -170,6 +199,12 @@ REAL(swish, A / (1 + exp(-ALPHA * A)));
 REAL(leaky_relu, A < 0 ? ALPHA * A : A);
 REAL(elu, A < 0 ? ALPHA * expm1(A) : A);
 REAL(softplus, AT_LEAST(A, 0) + log1p(exp(-fabs(A))));
+REAL(softsign, A / (1 + fabs(A)));
+REAL(mish, A * tanh(log1p(exp(A))));
+REAL(celu, A < 0 ? ALPHA * expm1(A / ALPHA) : A);
+REAL(selu, BETA * (A < 0 ? ALPHA * expm1(A) : A));
+REAL(thresholded_relu, A > ALPHA ? A : 0);
+REAL(shrink, A < -ALPHA ? A + BETA : A > ALPHA ? A - BETA : 0);
 REAL(hard_sigmoid, CLAMP(ALPHA * A + BETA, 0, 1));
 REAL(hard_swish, A * CLAMP(A * (number)(1.0 / 6) + (number)0.5, 0, 1));
 REAL(gelu, A / 2 * erfc(-A * (number)M_SQRT1_2));
@@ -178,6 +213,8 @@ REAL(gelu_tanh,
      A / (1 + exp((number)(-M_SQRT2 * M_2_SQRTPI) * A * (1 + (number)0.044715 * A * A))));
 REAL(clip_fixed, CLAMP(A, ALPHA, BETA));
 REAL(divide_by_alpha, A / ALPHA);
+/* Equal infinities have no difference. */
+REAL(add_logs, A == B ? A + (number)M_LN2 : AT_LEAST(A, B) + log1p(exp(-fabs(A - B))));
 REAL(normalize, (A - B) * C + D);
 
 MIXED_LOOP(where_float32, uint8_t, float, float, A ? B : C)

@@ -44,8 +44,17 @@ extern const ref_formula ref_abs, ref_negate, ref_sign, ref_floor, ref_ceil, ref
     ref_reciprocal, ref_sqrt, ref_exp, ref_log, ref_sin, ref_cos, ref_erf;
 extern const ref_formula ref_tanh, ref_sigmoid, ref_relu, ref_leaky_relu, ref_elu, ref_softplus,
     ref_hard_sigmoid, ref_hard_swish, ref_swish, ref_gelu, ref_gelu_tanh;
-extern const ref_formula ref_clip;            /* x, least, most */
-extern const ref_formula ref_clip_fixed;      /* x, between alpha and beta */
+extern const ref_formula ref_square, ref_tan, ref_asin, ref_acos, ref_atan, ref_sinh, ref_cosh,
+    ref_asinh, ref_acosh, ref_atanh;
+extern const ref_formula ref_softsign, ref_mish, ref_celu, ref_thresholded_relu, ref_is_nan;
+extern const ref_formula ref_bit_and, ref_bit_or, ref_bit_xor, ref_bit_not, ref_shift_left,
+    ref_shift_right;
+extern const ref_formula ref_is_infinite; /* x: alpha asks for the positive one, beta the other */
+extern const ref_formula ref_selu;        /* x, scaled by beta */
+extern const ref_formula ref_shrink;      /* x: 0 within alpha of 0, else nearer to it by beta */
+extern const ref_formula ref_add_logs;    /* log(exp(x) + exp(y)) */
+extern const ref_formula ref_clip;        /* x, least, most */
+extern const ref_formula ref_clip_fixed;  /* x, between alpha and beta */
 extern const ref_formula ref_divide_by_alpha; /* x */
 extern const ref_formula ref_normalize;       /* (x - mean) * factor + bias */
 

@@ -6,7 +6,8 @@ static const ebb_kernel *const families[] = {
     ref_indexing_kernels, ref_suppression_kernels,   ref_selection_kernels,
     ref_scatter_kernels,  ref_pattern_kernels,       ref_matmul_kernels,
     ref_movement_kernels, ref_normalization_kernels, ref_pool_kernels,
-    ref_reduce_kernels,   ref_resize_kernels,
+    ref_reduce_kernels,   ref_resize_kernels,        ref_search_kernels,
+    ref_running_kernels,
 };
 
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {

@@ -1,4 +1,4 @@
-/* Reductions, which are computed in the wide types: the Reduce ops, global pooling and ArgMax. */
+/* Reductions, which are computed in the wide types: the Reduce ops and global pooling. */
 #include <math.h>
 
 #include "plugins/common/walk.h"
@@ -6,10 +6,12 @@
 #include "plugins/ref/parallel.h"
 
 typedef struct reducer {
+    const ref_formula *prepare; /* optional: for each input */
     const ref_formula *join;
+    const ref_formula *finish; /* optional: for each total */
     double of_nothing;
     bool is_mean;
-    bool is_norm; /* the root of the sum of squares */
+    bool is_real; /* integers are reduced as floats too */
 } reducer;
 
 typedef struct reduction {
@@ -28,8 +30,8 @@ static void join_terms(const reduction *job, ref_span terms, int64_t count, void
     ref_buffer buffer;
     void *values = start ? lanes : &buffer;
     ref_convert(ref_dense(values, job->dtype), terms, count);
-    if (job->how->is_norm) {
-        ref_update(&ref_multiply, job->dtype, values, values, count);
+    if (job->how->prepare) {
+        ref_update(job->how->prepare, job->dtype, values, NULL, count);
     }
     if (!start) {
         ref_update(job->how->join, job->dtype, lanes, values, count);
@@ -42,8 +44,8 @@ static void store_totals(const reduction *job, ref_buffer *totals, int64_t offse
         ref_fill(ref_dense(&divisors, job->dtype), (double)job->terms, count);
         ref_update(&ref_divide, job->dtype, totals, &divisors, count);
     }
-    if (job->how->is_norm) {
-        ref_update(&ref_sqrt, job->dtype, totals, NULL, count);
+    if (job->how->finish) {
+        ref_update(job->how->finish, job->dtype, totals, NULL, count);
     }
     ref_convert(ref_span_of(job->output, offset, job->kept.axes[0].to),
                 ref_dense(totals, job->dtype), count);
@@ -108,7 +110,7 @@ static void reduce(const ebb_step *step, uint32_t axes) {
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *output = step->outputs[0];
     reduction job = {.how = step->kernel_data, .input = input, .output = output};
-    job.dtype = job.how->is_norm ? EBB_FLOAT64 : ref_wide_type(input->dtype);
+    job.dtype = job.how->is_real ? EBB_FLOAT64 : ref_wide_type(input->dtype);
 
     int64_t input_strides[EBB_MAX_RANK];
     int64_t output_strides[EBB_MAX_RANK];
@@ -155,77 +157,16 @@ static ebb_status run_global_pool(const ebb_step *step, ebb_error *error) {
     return EBB_OK;
 }
 
-/* ---- ArgMax and ArgMin ---- */
-
-typedef struct search {
-    const ebb_operand *input;
-    int64_t *indices;
-    int64_t length; /* of the axis */
-    int64_t stride;
-    bool for_least;
-    bool prefer_last;
-} search;
-
-/* Turns values of a wide type into keys, of which the largest wins. As in NumPy, NaN always does.
- */
-static void make_keys(const search *job, ebb_dtype dtype, ref_buffer *values, int64_t count) {
-    const uint64_t sign = UINT64_C(1) << 63;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t key = values->bits[i];
-        if (dtype == EBB_FLOAT64) {
-            key = key & sign ? sign - (key & ~sign) : sign + key;
-        } else if (dtype == EBB_INT64) {
-            key ^= sign;
-        }
-        bool is_nan = dtype == EBB_FLOAT64 && isnan(values->reals[i]);
-        values->bits[i] = is_nan ? UINT64_MAX : job->for_least ? ~key : key;
-    }
-}
-
-static int64_t search_line(const search *job, int64_t offset) {
-    ebb_dtype dtype = ref_wide_type(job->input->dtype);
-    uint64_t best_key = 0;
-    int64_t best_index = 0;
-    for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, job->length - first);
-        ref_buffer keys;
-        ref_convert(ref_dense(&keys, dtype),
-                    ref_span_of(job->input, offset + first * job->stride, job->stride), count);
-        make_keys(job, dtype, &keys, count);
-        for (int64_t i = 0; i < count; i++) {
-            if (keys.bits[i] > best_key || (job->prefer_last && keys.bits[i] == best_key)) {
-                best_key = keys.bits[i];
-                best_index = first + i;
-            }
-        }
-    }
-    return best_index;
-}
-
-static void search_lines(void *argument, int64_t begin, int64_t end) {
-    const search *job = argument;
-    for (int64_t line = begin; line < end; line++) {
-        job->indices[line] = search_line(job, ref_line_offset(line, job->length, job->stride));
-    }
-}
-
-static ebb_status run_search(const ebb_step *step, ebb_error *error) {
-    (void)error;
-    const ebb_operand *input = step->inputs[0];
-    int32_t axis = ref_axis_attribute(step);
-    search job = {.input = input,
-                  .indices = step->outputs[0]->data,
-                  .length = input->dims[axis],
-                  .stride = ref_dims_product(input, axis + 1, input->rank),
-                  .for_least = step->kernel_data == &ref_minimum,
-                  .prefer_last = ebb_op_int(step->op, "select_last_index") != 0};
-    ref_parallel(step, ebb_operand_elements(step->outputs[0]), job.length, search_lines, &job);
-    return EBB_OK;
-}
-
 static const reducer sum = {.join = &ref_add};
 static const reducer mean = {.join = &ref_add, .of_nothing = NAN, .is_mean = true};
-static const reducer norm = {.join = &ref_add, .is_norm = true};
+static const reducer sum_of_sizes = {.prepare = &ref_abs, .join = &ref_add};
+static const reducer sum_of_squares = {.prepare = &ref_square, .join = &ref_add};
+static const reducer norm = {
+    .prepare = &ref_square, .join = &ref_add, .finish = &ref_sqrt, .is_real = true};
+static const reducer log_sum = {
+    .join = &ref_add, .finish = &ref_log, .of_nothing = -INFINITY, .is_real = true};
+static const reducer log_sum_exp = {
+    .join = &ref_add_logs, .of_nothing = -INFINITY, .is_real = true};
 static const reducer product = {.join = &ref_multiply, .of_nothing = 1};
 static const reducer maximum = {.join = &ref_maximum, .of_nothing = -INFINITY};
 static const reducer minimum = {.join = &ref_minimum, .of_nothing = INFINITY};
@@ -234,12 +175,14 @@ const ebb_kernel ref_reduce_kernels[] = {
     {.op = "ReduceSum", .run = run_reduce, .data = &sum},
     {.op = "ReduceMean", .run = run_reduce, .data = &mean},
     {.op = "ReduceL2", .run = run_reduce, .data = &norm},
+    {.op = "ReduceL1", .run = run_reduce, .data = &sum_of_sizes},
+    {.op = "ReduceSumSquare", .run = run_reduce, .data = &sum_of_squares},
+    {.op = "ReduceLogSum", .run = run_reduce, .data = &log_sum},
+    {.op = "ReduceLogSumExp", .run = run_reduce, .data = &log_sum_exp},
     {.op = "ReduceProd", .run = run_reduce, .data = &product},
     {.op = "ReduceMax", .run = run_reduce, .data = &maximum},
     {.op = "ReduceMin", .run = run_reduce, .data = &minimum},
     {.op = "GlobalAveragePool", .run = run_global_pool, .data = &mean, .layouts = REF_ANY_LAYOUT},
     {.op = "GlobalMaxPool", .run = run_global_pool, .data = &maximum, .layouts = REF_ANY_LAYOUT},
-    {.op = "ArgMax", .run = run_search, .data = &ref_maximum},
-    {.op = "ArgMin", .run = run_search, .data = &ref_minimum},
     {0},
 };

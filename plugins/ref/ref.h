@@ -20,7 +20,9 @@ extern const ebb_kernel ref_pattern_kernels[];
 extern const ebb_kernel ref_pool_kernels[];
 extern const ebb_kernel ref_reduce_kernels[];
 extern const ebb_kernel ref_resize_kernels[];
+extern const ebb_kernel ref_running_kernels[];
 extern const ebb_kernel ref_scatter_kernels[];
+extern const ebb_kernel ref_search_kernels[];
 extern const ebb_kernel ref_selection_kernels[];
 extern const ebb_kernel ref_suppression_kernels[];
 

@@ -223,10 +223,10 @@ def test_bodies_nest_up_to_the_limit(tmp_path):
 
 
 def test_all_unsupported_ops_are_listed_once_in_one_message():
-    inside = [make_node("Det", ["x"], ["t"])]
+    inside = [make_node("StringSplit", ["x"], ["t"])]
     nodes = [
-        make_node("Celu", ["x"], ["a"]),
-        make_node("Celu", ["a"], ["b"]),
+        make_node("StringConcat", ["x"], ["a"]),
+        make_node("StringConcat", ["a"], ["b"]),
         make_node("Relu", ["b"], ["c"], domain="com.example"),
         make_node("Reorder", ["c"], ["d"], domain="ebb"),
         make_node("FusedConv", ["d"], ["e"]),
@@ -237,8 +237,8 @@ def test_all_unsupported_ops_are_listed_once_in_one_message():
     twice = [make_node("Add", ["a", "a"], ["b"])]
     model.functions.append(helper.make_function("local", "Twice", ["a"], ["b"], twice, []))
     assert (
-        "6 unsupported ops: Celu, com.example.Relu, ebb.Reorder (its domain is reserved), "
-        "FusedConv, local.Twice (a model-local function), Det"
+        "6 unsupported ops: StringConcat, com.example.Relu, ebb.Reorder (its domain is reserved), "
+        "FusedConv, local.Twice (a model-local function), StringSplit"
     ) in refusal(model)
 
 

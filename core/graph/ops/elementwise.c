@@ -34,6 +34,20 @@ static ebb_status infer_clip(const ebb_inference *inference, ebb_error *error) {
     return ebb_infer_same_shape(inference, error);
 }
 
+static ebb_status infer_is_inf(const ebb_inference *inference, ebb_error *error) {
+    bool detect = false;
+    EBB_TRY(ebb_read_flag(inference, "detect_negative", &detect, error));
+    EBB_TRY(ebb_read_flag(inference, "detect_positive", &detect, error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+static ebb_status infer_celu(const ebb_inference *inference, ebb_error *error) {
+    if (ebb_op_float(inference->op, "alpha") == 0) {
+        return EBB_REFUSE(error, "alpha must not be 0");
+    }
+    return ebb_infer_same_shape(inference, error);
+}
+
 static ebb_status infer_cast_type(const ebb_inference *inference, ebb_error *error) {
     const int64_t to = ebb_op_int(inference->op, "to");
     if (to < 0 || to > INT32_MAX || ebb_dtype_bytes((ebb_dtype)to) == 0) {
@@ -41,6 +55,17 @@ static ebb_status infer_cast_type(const ebb_inference *inference, ebb_error *err
                         "element type %" PRId64 ", the target of the cast, is not supported", to);
     }
     inference->outputs[0]->dtype = (ebb_dtype)to;
+    return EBB_OK;
+}
+
+static ebb_status infer_bit_cast_type(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(infer_cast_type(inference, error));
+    const ebb_dtype from = inference->inputs[0]->dtype;
+    const ebb_dtype to = inference->outputs[0]->dtype;
+    if (ebb_dtype_bytes(from) != ebb_dtype_bytes(to)) {
+        return EBB_FAIL(error, EBB_ERROR_MODEL, "%s cannot be read as %s: their widths differ",
+                        ebb_dtype_name(from), ebb_dtype_name(to));
+    }
     return EBB_OK;
 }
 
@@ -75,6 +100,16 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {BINARY("Xor", "bb", "b")},
     {UNARY("Not", "b")},
     {EBB_OP("Where", "bTT", 3, "T", infer_broadcast), .layout_inputs = EBB_ALL_INPUTS},
+    {EBB_OP("IsNaN", "F", 1, "b", ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0)},
+    {EBB_OP("IsInf", "F", 1, "b", infer_is_inf), .layout_inputs = EBB_INPUT(0),
+     .attributes = EBB_ATTRIBUTES(EBB_INT("detect_negative", 1), EBB_INT("detect_positive", 1))},
+
+    {BINARY("BitwiseAnd", "ZZ", "Z")},
+    {BINARY("BitwiseOr", "ZZ", "Z")},
+    {BINARY("BitwiseXor", "ZZ", "Z")},
+    {UNARY("BitwiseNot", "Z")},
+    {BINARY("BitShift", "WW", "W"),
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_CHOOSE("direction", "LEFT", "RIGHT"))},
 
     {UNARY("Abs", "N")},
     {UNARY("Neg", "N")},
@@ -88,6 +123,15 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {UNARY("Log", "F")},
     {UNARY("Sin", "F")},
     {UNARY("Cos", "F")},
+    {UNARY("Tan", "F")},
+    {UNARY("Asin", "F")},
+    {UNARY("Acos", "F")},
+    {UNARY("Atan", "F")},
+    {UNARY("Sinh", "F")},
+    {UNARY("Cosh", "F")},
+    {UNARY("Asinh", "F")},
+    {UNARY("Acosh", "F")},
+    {UNARY("Atanh", "F")},
     {UNARY("Erf", "F")},
 
     {UNARY("Tanh", "F")},
@@ -95,7 +139,16 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {UNARY("Relu", "N")},
     {UNARY("LeakyRelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 0.01F))},
     {UNARY("Elu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
+    {EBB_OP("Celu", "F", 1, "F", infer_celu), .layout_inputs = EBB_INPUT(0),
+     .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
+    {UNARY("Selu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.67326319F),
+                                                      EBB_FLOAT("gamma", 1.05070102F))},
+    {UNARY("ThresholdedRelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
+    {UNARY("Shrink", "N"),
+     .attributes = EBB_ATTRIBUTES(EBB_FLOAT("lambd", 0.5F), EBB_FLOAT("bias", 0.0F))},
     {UNARY("Softplus", "F")},
+    {UNARY("Softsign", "F")},
+    {UNARY("Mish", "F")},
     {UNARY("HardSigmoid", "F"),
      .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 0.2F), EBB_FLOAT("beta", 0.5F))},
     {UNARY("HardSwish", "F")},
@@ -107,5 +160,7 @@ const ebb_schema ebb_elementwise_schemas[] = {
      .infer_types = infer_cast_type,
      .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("to", INT), EBB_INT("saturate", 1),
                                   EBB_CHOICE("round_mode", "up", "down", "nearest"))},
+    {EBB_OP("BitCast", "T", 1, "*", ebb_infer_same_shape), .infer_types = infer_bit_cast_type,
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("to", INT))},
     {0},
 };

@@ -40,6 +40,11 @@ extern const ebb_schema *const ebb_schema_families[];
         .name = (key), .kind = EBB_ATTRIBUTE_STRING, .string_default = (first),                    \
         .choices = ((const char *const[]){(first), __VA_ARGS__, NULL})                             \
     }
+#define EBB_MUST_CHOOSE(key, ...)                                                                  \
+    {                                                                                              \
+        .name = (key), .kind = EBB_ATTRIBUTE_STRING, .presence = EBB_REQUIRED,                     \
+        .choices = ((const char *const[]){__VA_ARGS__, NULL})                                      \
+    }
 #define EBB_MAY_HAVE(key, type)                                                                    \
     { .name = (key), .kind = EBB_ATTRIBUTE_##type, .presence = EBB_OPTIONAL }
 #define EBB_MUST_HAVE(key, type)                                                                   \

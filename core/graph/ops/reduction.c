@@ -1,4 +1,4 @@
-/* Ops that collapse axes. */
+/* Ops that collapse axes, or that run along one. */
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
 
@@ -51,6 +51,25 @@ static ebb_status infer_arg_reduce(const ebb_inference *inference, ebb_error *er
     return EBB_OK;
 }
 
+static ebb_status infer_hardmax(const ebb_inference *inference, ebb_error *error) {
+    int32_t axis = 0;
+    EBB_TRY(ebb_read_axis(inference, ebb_input_shape(inference, 0)->rank, &axis, error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+static ebb_status infer_running(const ebb_inference *inference, ebb_error *error) {
+    ebb_list axis;
+    bool flag = false;
+    EBB_TRY(ebb_read_flag(inference, "exclusive", &flag, error));
+    EBB_TRY(ebb_read_flag(inference, "reverse", &flag, error));
+    EBB_TRY(ebb_require_single(inference, 1, "axis", error));
+    EBB_TRY(ebb_read_input_list(inference, 1, "axis", &axis, error));
+    EBB_TRY(ebb_resolve_axes(&axis, ebb_input_shape(inference, 0)->rank, error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+static const ebb_attribute_rule running_attributes[] = {
+    EBB_INT("exclusive", 0), EBB_INT("reverse", 0), {0}};
 static const ebb_attribute_rule reduce_attributes[] = {
     EBB_INT("keepdims", 1), EBB_INT("noop_with_empty_axes", 0), {0}};
 static const ebb_attribute_rule arg_attributes[] = {
@@ -66,8 +85,18 @@ const ebb_schema ebb_reduction_schemas[] = {
     {REDUCE("ReduceMax", "T")},
     {REDUCE("ReduceMin", "T")},
     {REDUCE("ReduceProd", "N")},
+    {REDUCE("ReduceL1", "N")},
     {REDUCE("ReduceL2", "N")},
+    {REDUCE("ReduceSumSquare", "N")},
+    {REDUCE("ReduceLogSum", "N")},
+    {REDUCE("ReduceLogSumExp", "N")},
     {EBB_OP("ArgMax", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
     {EBB_OP("ArgMin", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
+    {EBB_OP("Hardmax", "F", 1, "F", infer_hardmax),
+     .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1))},
+    {EBB_OP("CumSum", "NI", 2, "N", infer_running), .host_inputs = EBB_INPUT(1),
+     .attributes = running_attributes},
+    {EBB_OP("CumProd", "NI", 2, "N", infer_running), .host_inputs = EBB_INPUT(1),
+     .attributes = running_attributes},
     {0},
 };
