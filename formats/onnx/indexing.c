@@ -17,3 +17,17 @@ ebb_status ebb_onnx_top_k_1(ebb_onnx_draft *draft) {
     ebb_onnx_set_input(draft, 1, constant);
     return EBB_OK;
 }
+
+/* There was no attribute, and no shift by half a pixel. Some exporters wrote it early. */
+ebb_status ebb_onnx_roi_align_10(ebb_onnx_draft *draft) {
+    const char *coordinates = "output_half_pixel";
+    EBB_TRY(ebb_onnx_take_string(draft, "coordinate_transformation_mode", &coordinates));
+    return ebb_onnx_set_string(draft, "coordinate_transformation_mode", coordinates);
+}
+
+ebb_status ebb_onnx_grid_sample_16(ebb_onnx_draft *draft) {
+    const char *mode = "bilinear";
+    EBB_TRY(ebb_onnx_take_string(draft, "mode", &mode));
+    const bool renamed = strcmp(mode, "bilinear") == 0 || strcmp(mode, "bicubic") == 0;
+    return ebb_onnx_set_string(draft, "mode", renamed ? mode + strlen("bi") : mode);
+}

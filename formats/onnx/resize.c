@@ -3,8 +3,6 @@
 
 enum { RESIZE_ROI = 1, RESIZE_SCALES = 2, RESIZE_SIZES = 3 };
 
-static const char coordinates_attribute[] = "coordinate_transformation_mode";
-
 /* Before opset 11 the scales came second, and output position x read the input at x / scale. */
 static ebb_status become_resize(ebb_onnx_draft *draft, ebb_value *scales, const char *rounding) {
     if (!scales) {
@@ -13,7 +11,7 @@ static ebb_status become_resize(ebb_onnx_draft *draft, ebb_value *scales, const 
     draft->op = "Resize";
     draft->inputs[RESIZE_ROI] = NULL;
     ebb_onnx_set_input(draft, RESIZE_SCALES, scales);
-    EBB_TRY(ebb_onnx_set_string(draft, coordinates_attribute, "asymmetric"));
+    EBB_TRY(ebb_onnx_set_string(draft, "coordinate_transformation_mode", "asymmetric"));
     return ebb_onnx_set_string(draft, "nearest_mode", rounding);
 }
 
@@ -82,25 +80,6 @@ ebb_status ebb_onnx_resize_10(ebb_onnx_draft *draft) {
     return become_resize(draft, up, "floor");
 }
 
-/* Opset 11's tf_half_pixel_for_nn is half_pixel moved on by a half, which rounding can absorb. */
-static ebb_status replace_tf_coordinates(ebb_onnx_draft *draft) {
-    static const char *const roundings[][2] = {{"floor", "round_prefer_ceil"},
-                                               {"round_prefer_floor", "ceil"}};
-    bool nearest = false;
-    const char *rounding = "round_prefer_floor";
-    EBB_TRY(read_mode(draft, &nearest));
-    EBB_TRY(ebb_onnx_take_string(draft, "nearest_mode", &rounding));
-    for (size_t i = 0; nearest && i < EBB_COUNT_OF(roundings); i++) {
-        if (strcmp(rounding, roundings[i][0]) == 0) {
-            EBB_TRY(ebb_onnx_set_string(draft, coordinates_attribute, "half_pixel"));
-            return ebb_onnx_set_string(draft, "nearest_mode", roundings[i][1]);
-        }
-    }
-    return EBB_FAIL(draft->error, EBB_ERROR_UNSUPPORTED,
-                    "tf_half_pixel_for_nn is supported only for nearest, rounding with floor or "
-                    "round_prefer_floor");
-}
-
 ebb_status ebb_onnx_resize(ebb_onnx_draft *draft) {
     /* Opset 11 could not leave these out, and exporters still pass empty tensors. */
     for (size_t i = RESIZE_ROI; i <= RESIZE_SIZES; i++) {
@@ -108,10 +87,5 @@ ebb_status ebb_onnx_resize(ebb_onnx_draft *draft) {
             draft->inputs[i] = NULL;
         }
     }
-    const char *coordinates = "half_pixel";
-    EBB_TRY(ebb_onnx_take_string(draft, coordinates_attribute, &coordinates));
-    if (strcmp(coordinates, "tf_half_pixel_for_nn") == 0) {
-        return replace_tf_coordinates(draft);
-    }
-    return ebb_onnx_set_string(draft, coordinates_attribute, coordinates);
+    return EBB_OK;
 }

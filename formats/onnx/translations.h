@@ -25,6 +25,8 @@ ebb_status ebb_onnx_dropout(ebb_onnx_draft *draft);
 /* indexing.c */
 ebb_status ebb_onnx_scatter(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_top_k_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_roi_align_10(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_grid_sample_16(ebb_onnx_draft *draft);
 
 /* resize.c */
 ebb_status ebb_onnx_upsample_1(ebb_onnx_draft *draft);

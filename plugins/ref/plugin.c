@@ -2,12 +2,13 @@
 #include "plugins/ref/ref.h"
 
 static const ebb_kernel *const families[] = {
-    ref_conv_kernels,     ref_elementwise_kernels,   ref_generator_kernels,
-    ref_indexing_kernels, ref_suppression_kernels,   ref_selection_kernels,
-    ref_scatter_kernels,  ref_pattern_kernels,       ref_matmul_kernels,
-    ref_movement_kernels, ref_normalization_kernels, ref_pool_kernels,
-    ref_reduce_kernels,   ref_resize_kernels,        ref_search_kernels,
-    ref_running_kernels,
+    ref_conv_kernels,      ref_elementwise_kernels,   ref_generator_kernels,
+    ref_indexing_kernels,  ref_deform_conv_kernels,   ref_grid_kernels,
+    ref_region_kernels,    ref_rearrangement_kernels, ref_suppression_kernels,
+    ref_selection_kernels, ref_scatter_kernels,       ref_pattern_kernels,
+    ref_matmul_kernels,    ref_movement_kernels,      ref_normalization_kernels,
+    ref_pool_kernels,      ref_reduce_kernels,        ref_resize_kernels,
+    ref_search_kernels,    ref_running_kernels,
 };
 
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {

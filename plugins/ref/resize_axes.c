@@ -5,19 +5,15 @@
 #include "plugins/ref/values.h"
 
 enum { DATA, ROI, SCALES, SIZES };
-enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, CROP };
+enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, CROP, TF_HALF_PIXEL };
 enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
 
 /* Each is in the order of its constants. */
 static const char *const modes[] = {"nearest", "linear", "cubic", NULL};
-static const char *const coordinate_modes[] = {"half_pixel",
-                                               "half_pixel_symmetric",
-                                               "pytorch_half_pixel",
-                                               "align_corners",
-                                               "asymmetric",
-                                               "tf_crop_and_resize",
-                                               NULL};
+static const char *const coordinate_modes[] = {
+    "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",   "align_corners",
+    "asymmetric", "tf_crop_and_resize",   "tf_half_pixel_for_nn", NULL};
 static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil",
                                         NULL};
 static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
@@ -96,6 +92,8 @@ static double coordinate(const ref_resize *resize, const ref_resize_axis *axis, 
         return spread;
     case ASYMMETRIC:
         return unscale(resize, axis, position);
+    case TF_HALF_PIXEL:
+        return centred + 0.5;
     case CROP: {
         double within = axis->outputs > 1 ? spread : last / 2;
         double cropped = axis->roi_begin * last + within * (axis->roi_end - axis->roi_begin);
@@ -134,12 +132,11 @@ int64_t ref_resize_most_taps(const ref_resize *resize, int32_t axis) {
     return ref_min(along->inputs, 2 * (int64_t)ceil(resize->radius * most_widening(resize, along)));
 }
 
-static double filter(const ref_resize *resize, double distance) {
-    double a = resize->cubic_a;
-    if (distance >= resize->radius) {
+double ref_resize_filter(int radius, double a, double distance) {
+    if (distance >= radius) {
         return 0;
     }
-    if (resize->radius == 1) {
+    if (radius == 1) {
         return 1 - distance;
     }
     return distance < 1 ? ((a + 2) * distance - (a + 3)) * distance * distance + 1
@@ -183,7 +180,8 @@ ref_taps ref_resize_taps(const ref_resize *resize, int32_t axis, int64_t output,
     for (int64_t input = low; input <= high; input++) {
         int64_t inside = ref_clamp(input, 0, last); /* the edges repeat */
         if (inside == input || !resize->exclude_outside) {
-            double weight = filter(resize, fabs((double)input - x) / widening);
+            double weight = ref_resize_filter(resize->radius, resize->cubic_a,
+                                              fabs((double)input - x) / widening);
             out_weights[inside - taps.first] += weight;
             total += weight;
         }

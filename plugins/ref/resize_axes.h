@@ -39,6 +39,10 @@ void ref_resize_read_inputs(const ebb_step *step, ref_resize *resize);
 
 int64_t ref_resize_most_taps(const ref_resize *resize, int32_t axis);
 
+/* The weight of an input at that distance: linear for a radius of 1, or cubic with coefficient `a`.
+ */
+double ref_resize_filter(int radius, double a, double distance);
+
 /* The one input that an output copies, or -1. */
 int64_t ref_resize_nearest(const ref_resize *resize, int32_t axis, int64_t output);
 

@@ -206,9 +206,6 @@ REFUSED = {
     "(Dropout): training mode": single("Dropout", 13, ROW, None, np.bool_(True)),
     "its mask is used": single("Dropout", 7, ROW, outputs=2),
     "does not fit into 3x3x3 at axis 2": single("Add", 6, CUBE, SQUARE, broadcast=1, axis=2),
-    "tf_half_pixel_for_nn": single(
-        "Resize", 11, IMAGE, EMPTY, F32([1, 1, 2, 2]), mode="linear", **TF_NEAREST
-    ),
     "takes at most 1 in opset 11": single("Unsqueeze", 11, ROW, np.int64([0])),
     "'axes'": single("Unsqueeze", 13, ROW, np.int64([0]), axes=[1]),
     "'axes' has the wrong type: it is an integer": single("Squeeze", 11, ROW, axes=0),

@@ -54,6 +54,33 @@ static ebb_status infer_conv_transpose(const ebb_inference *inference, ebb_error
     return infer_convolution(inference, true, error);
 }
 
+/* Each position of the output has, for each tap and offset group, an offset along each spatial axis
+ * and a factor in the mask. */
+static ebb_status infer_deform_conv(const ebb_inference *inference, ebb_error *error) {
+    enum { OFFSETS = 2, BIAS, MASK };
+    int64_t filters = 0;
+    EBB_TRY(infer_channels(inference, false, &filters, error));
+    const int64_t channels = ebb_input_shape(inference, 0)->dims[EBB_CHANNEL_AXIS];
+    const int64_t groups = ebb_op_int(inference->op, "offset_group");
+    if (groups < 1 || groups > INT32_MAX || (channels > 0 && channels % groups != 0)) {
+        return EBB_REFUSE(error, "the channels do not divide into %" PRId64 " offset groups",
+                          groups);
+    }
+    const int64_t *kernel = &ebb_input_shape(inference, 1)->dims[EBB_FIRST_SPATIAL_AXIS];
+    EBB_TRY(ebb_infer_convolution_window(inference, kernel, error));
+    ebb_shape *output = ebb_output_shape(inference);
+    const int32_t rank = output->rank - EBB_FIRST_SPATIAL_AXIS;
+    int64_t *planes = &output->dims[EBB_CHANNEL_AXIS];
+    int64_t taps = 0;
+    EBB_TRY(ebb_multiply_dims(inference, kernel, rank, 1, &taps, error));
+    EBB_TRY(ebb_map_dim(inference, taps, groups * rank, 0, 1, planes, error));
+    EBB_TRY(ebb_require_shape(inference, OFFSETS, "offset", output, error));
+    EBB_TRY(ebb_map_dim(inference, taps, groups, 0, 1, planes, error));
+    EBB_TRY(ebb_require_shape(inference, MASK, "the mask", output, error));
+    *planes = filters;
+    return ebb_require_vector(inference, BIAS, "the bias", filters, error);
+}
+
 #define CONV_ATTRIBUTES                                                                            \
     EBB_WINDOW_ATTRIBUTES, EBB_MAY_HAVE("kernel_shape", INTS), EBB_INT("group", 1)
 #define TRANSPOSED_ATTRIBUTES                                                                      \
@@ -71,5 +98,9 @@ const ebb_schema ebb_convolution_schemas[] = {
      .layout_inputs = EBB_INPUT(0) | EBB_INPUT(EBB_RESIDUAL_INPUT),
      .tile = ebb_tile_transposed_window,
      .attributes = EBB_ATTRIBUTES(TRANSPOSED_ATTRIBUTES, EBB_ACTIVATION_ATTRIBUTES)},
+    {EBB_OP("DeformConv", "FFFFF", 3, "F", infer_deform_conv),
+     .attributes = EBB_ATTRIBUTES(EBB_MAY_HAVE("dilations", INTS), EBB_INT("group", 1),
+                                  EBB_MAY_HAVE("kernel_shape", INTS), EBB_INT("offset_group", 1),
+                                  EBB_MAY_HAVE("pads", INTS), EBB_MAY_HAVE("strides", INTS))},
     {0},
 };

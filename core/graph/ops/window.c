@@ -73,7 +73,7 @@ static ebb_status read_window(const ebb_inference *inference, const int64_t *ker
     EBB_TRY(read_settings(inference, "strides", window->rank, 1, &strides, error));
     EBB_TRY(read_settings(inference, "dilations", window->rank, 1, &dilations, error));
     EBB_TRY(read_settings(inference, "pads", 2 * window->rank, 0, &pads, error));
-    const bool explicit_pads = auto_pad_is(inference, "NOTSET");
+    const bool explicit_pads = !pads_to_same(inference) && !auto_pad_is(inference, "VALID");
     for (int32_t i = 0; i < window->rank; i++) {
         window->strides[i] = strides.values[i];
         window->dilations[i] = dilations.values[i];
