@@ -255,5 +255,8 @@ void draw_soak_page(FILE *page, const json_t *report) {
     if (failed) {
         draw_failures(page, json_object_get(report, "failures"));
     }
+    if (json_object_get(report, "plan")) {
+        html_element(page, "p", "What follows is the plan of the request with the largest shapes.");
+    }
     draw_plan(page, json_object_get(report, "plan"), report);
 }
