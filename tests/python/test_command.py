@@ -13,7 +13,7 @@ from onnx.helper import make_node
 import support
 from support import ebb, ebb_json, make_model, model_file
 
-COMMANDS = ["run", "bench", "plan", "soak", "inspect", "conform", "plugins", "passes"]
+COMMANDS = ["run", "bench", "plan", "soak", "doctor", "inspect", "conform", "plugins", "passes"]
 X = np.array([[-1.5, 2, 0.25], [4, -5, 6]], np.float32)
 
 

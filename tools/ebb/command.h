@@ -28,6 +28,7 @@ typedef struct command {
     ROW(bench_command)                                                                             \
     ROW(plan_command)                                                                              \
     ROW(soak_command)                                                                              \
+    ROW(doctor_command)                                                                            \
     ROW(inspect_command)                                                                           \
     ROW(conform_command)                                                                           \
     ROW(plugins_command)                                                                           \

@@ -14,7 +14,7 @@ double now_ms(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static uint64_t status_bytes(const char *field) {
+static uint64_t status_number(const char *field) {
     const int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     if (file < 0) {
         return 0;
@@ -24,7 +24,11 @@ static uint64_t status_bytes(const char *field) {
     close(file);
     text[length > 0 ? length : 0] = '\0';
     const char *found = strstr(text, field);
-    return found ? strtoull(found + strlen(field), NULL, 10) * 1024 : 0;
+    return found ? strtoull(found + strlen(field), NULL, 10) : 0;
+}
+
+static uint64_t status_bytes(const char *field) {
+    return status_number(field) * 1024;
 }
 
 uint64_t resident_bytes(void) {
@@ -34,6 +38,24 @@ uint64_t resident_bytes(void) {
 /* getrusage will not do: its figure starts from that of the parent process. */
 uint64_t peak_resident_bytes(void) {
     return status_bytes("\nVmHWM:");
+}
+
+bool peak_resident_reset(void) {
+    const int file = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    const bool done = write(file, "5", 1) == 1; /* the number for this in proc(5) */
+    close(file);
+    return done;
+}
+
+uint64_t anonymous_bytes(void) {
+    return status_bytes("\nRssAnon:") + status_bytes("\nRssShmem:");
+}
+
+uint64_t thread_count(void) {
+    return status_number("\nThreads:");
 }
 
 uint64_t mapping_count(void) {

@@ -2,6 +2,7 @@
 #ifndef EBB_TOOLS_PROCESS_H
 #define EBB_TOOLS_PROCESS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* On the monotonic clock. */
@@ -10,6 +11,11 @@ double now_ms(void);
 /* Each is 0 without /proc. */
 uint64_t resident_bytes(void);
 uint64_t peak_resident_bytes(void);
+uint64_t anonymous_bytes(void); /* resident, and not read from a file as code is */
 uint64_t mapping_count(void);
+uint64_t thread_count(void);
+
+/* Lowers the peak to what is resident now. False if the system does not allow that. */
+bool peak_resident_reset(void);
 
 #endif
