@@ -73,6 +73,10 @@ def test_a_healthy_backend_has_no_findings(model, backend):
     assert_quiet(model, *RANGES, "--backends", backend, "--threads", 2)
 
 
+def test_what_each_of_many_threads_sets_up_is_not_growth(model):
+    assert_quiet(model, *RANGES, "--threads", 32)
+
+
 def test_a_healthy_plugin_has_no_findings(model):
     assert_quiet(model, *RANGES, *FAULTY)
 
@@ -175,6 +179,13 @@ def test_a_loop_that_never_ends_is_a_hang_that_no_flag_avoids(tmp_path):
     assert (finding["kind"], finding["flag"]) == ("hang", None)
 
 
+def test_a_leak_that_many_nodes_share_is_traced_to_their_op(tmp_path):
+    nodes = [node("Neg", [f"n{index}"], f"n{index + 1}") for index in range(20)]
+    made = support.make_model(nodes, {"n0": (np.float32, [2])}, ["n20"])
+    finding = cured_finding(support.model_file(made, tmp_path), *fault("leak_allocator"))
+    assert (finding["kind"], finding["backend"], finding["op"]) == ("growth", "faulty", "Neg")
+
+
 def test_what_is_left_at_exit_is_growth(model):
     finding = cured_finding(model, *RANGES, *fault("leak_once"))
     assert culprit(finding) == ("growth", "faulty", None, None, None, "--disable-backend faulty")
@@ -250,6 +261,7 @@ def test_equal_nans_and_infinities_are_no_difference(tmp_path):
         (["--inputs", "empty"], 3, "is empty"),
         ([*RANGES, "--disable-pass", "fuse-swash"], 2, "fuse-swish"),
         ([*RANGES, "--memory-limit", "1K"], 4, "limit"),
+        (["--shape", "x=1x4x0..8x8"], 3, "with x=1x4x0x8: "),
     ],
 )
 def test_the_users_own_mistake_is_an_error_and_no_finding(model, tmp_path, flags, code, words):

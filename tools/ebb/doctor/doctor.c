@@ -98,6 +98,9 @@ static ebb_status pass_on_error(const study *shared, examination *examine, const
         return EBB_OK;
     }
     *error = seen->error;
+    if (*seen->symptom.request.text) {
+        error_prefix(error, "with %s", seen->symptom.request.text);
+    }
     return seen->status;
 }
 

@@ -39,7 +39,7 @@ enum { LEDGER, OUTSIDE, MAPPINGS, GAUGE_COUNT };
 static const gauge gauges[GAUGE_COUNT] = {
     [LEDGER] = {"the ledger", "ledger_growth_bytes", read_ledger, 1, 16L * MEBIBYTE, 1, 0},
     [OUTSIDE] = {"resident memory outside the ledger", "outside_growth_bytes", read_outside,
-                 2L * MEBIBYTE, 16L * MEBIBYTE, MEBIBYTE / 4, MEBIBYTE / 8},
+                 2L * MEBIBYTE, 8L * MEBIBYTE, MEBIBYTE / 4, MEBIBYTE / 8},
     [MAPPINGS] = {"the number of mappings", "mapping_growth", read_mappings, 32, 256, 4, 2},
 };
 
@@ -152,6 +152,38 @@ static ebb_status split_by_node(patient *self, shares *split, uint64_t repeats, 
     return EBB_OK;
 }
 
+/* What the nodes that have the same op and backend as `example` add together. */
+static int64_t growth_of_kernel(const patient *self, const int64_t *by_node, size_t example) {
+    const suspect wanted = suspect_at(self, example);
+    const size_t count = patient_node_count(self);
+    int64_t sum = 0;
+    for (size_t node = 0; node < count; node++) {
+        const suspect other = suspect_at(self, node);
+        const bool alike = strcmp(other.op.text, wanted.op.text) == 0 &&
+                           strcmp(other.backend.text, wanted.backend.text) == 0;
+        sum += alike ? by_node[node] : 0;
+    }
+    return sum;
+}
+
+static void blame_node(patient *self, const int64_t *by_node, int64_t whole) {
+    const size_t count = patient_node_count(self);
+    size_t worst = EBB_NO_NODE;
+    int64_t most = 0;
+    for (size_t node = 0; node < count; node++) {
+        /* Far more than the whole is memory that a later step or the run's end gives back. */
+        if (by_node[node] > most && by_node[node] <= 2 * whole) {
+            most = by_node[node];
+            worst = node;
+        }
+    }
+    if (worst != EBB_NO_NODE && growth_of_kernel(self, by_node, worst) * LEAST_PART >= whole) {
+        symptom *found = &self->outcome->symptom;
+        found->suspect = suspect_at(self, worst);
+        found->figures[GAUGE_COUNT + 1] = (figure){"node_share", (double)most / (double)whole};
+    }
+}
+
 /* Growth that needs new shapes does not show in repeats, and so gets no node. */
 static ebb_status find_node(patient *self, const gauge *rising, int64_t growth, ebb_error *error) {
     const uint64_t runs = self->study->runs;
@@ -165,15 +197,8 @@ static ebb_status find_node(patient *self, const gauge *rising, int64_t growth, 
     const ebb_status status = split_by_node(self, &split, repeats, &again, error);
     const bool recurs = again >= rising->resolution &&
                         (double)again / (double)repeats >= (double)growth / (double)runs / 10;
-    int64_t most = again / LEAST_PART; /* what all nodes do a little is no node's doing */
-    for (size_t node = 0; recurs && node < count; node++) {
-        /* Far more than the whole is memory that a later step or the run's end gives back. */
-        if (split.by_node[node] > most && split.by_node[node] <= 2 * again) {
-            most = split.by_node[node];
-            self->outcome->symptom.suspect = suspect_at(self, node);
-            self->outcome->symptom.figures[GAUGE_COUNT + 1] =
-                (figure){"node_share", (double)most / (double)again};
-        }
+    if (recurs) {
+        blame_node(self, split.by_node, again);
     }
     free(split.by_node);
     return status;
