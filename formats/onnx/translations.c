@@ -146,6 +146,15 @@ ebb_status ebb_onnx_selu_1(ebb_onnx_draft *draft) {
     return ebb_onnx_set_float(draft, "gamma", gamma);
 }
 
+ebb_status ebb_onnx_dft_17(ebb_onnx_draft *draft) {
+    int64_t axis = 1;
+    ebb_value *constant = NULL;
+    EBB_TRY(ebb_onnx_take_int(draft, "axis", &axis));
+    EBB_TRY(ebb_onnx_make_constant(draft, EBB_INT64, &axis, EBB_UNKNOWN, &constant));
+    ebb_onnx_set_input(draft, 2, constant);
+    return EBB_OK;
+}
+
 ebb_status ebb_onnx_concat_1(ebb_onnx_draft *draft) {
     int64_t axis = 1;
     EBB_TRY(ebb_onnx_take_int(draft, "axis", &axis));
@@ -252,10 +261,6 @@ ebb_status ebb_onnx_batch_normalization_1(ebb_onnx_draft *draft) {
 
 /* In inference nothing is dropped, so the mask is true throughout. */
 static ebb_status make_mask(ebb_onnx_draft *draft, ebb_value **out_mask) {
-    if (draft->importer->opset < 12) {
-        return EBB_FAIL(draft->error, EBB_ERROR_UNSUPPORTED,
-                        "its mask is used, which has no defined value before opset 12");
-    }
     ebb_value *shape = NULL;
     ebb_value *kept = NULL;
     EBB_TRY(ebb_onnx_emit_before(draft, "Shape", draft->inputs[0], NULL, &shape));
@@ -263,12 +268,12 @@ static ebb_status make_mask(ebb_onnx_draft *draft, ebb_value **out_mask) {
     return ebb_onnx_emit_before(draft, "ConstantOfShape", shape, kept, out_mask);
 }
 
+/* It stays only if it may be in training mode. */
 ebb_status ebb_onnx_dropout(ebb_onnx_draft *draft) {
-    EBB_TRY(require_is_test(draft));
     const ebb_tensor *training = draft->inputs[2] ? &draft->inputs[2]->tensor : NULL;
     if (training && (!training->data || ebb_shape_elements(&training->shape) != 1 ||
                      ebb_tensor_int_at(training, 0))) {
-        return refuse_training(draft);
+        return EBB_OK;
     }
     if (draft->output_count == 2) {
         ebb_onnx_definition *mask = draft->source->outputs[1];
@@ -277,4 +282,23 @@ ebb_status ebb_onnx_dropout(ebb_onnx_draft *draft) {
     }
     ebb_onnx_become(draft, "Identity", NULL);
     return EBB_OK;
+}
+
+/* Before opset 7, training was the default. */
+ebb_status ebb_onnx_dropout_1(ebb_onnx_draft *draft) {
+    if (draft->output_count == 2 && draft->source->outputs[1]->used) {
+        return EBB_FAIL(draft->error, EBB_ERROR_UNSUPPORTED,
+                        "its mask is used, which has no defined value before opset 12");
+    }
+    int64_t is_test = draft->importer->opset >= 7;
+    float ratio = 0.5F;
+    EBB_TRY(ebb_onnx_take_int(draft, "is_test", &is_test));
+    EBB_TRY(ebb_onnx_take_float(draft, "ratio", &ratio));
+    if (!is_test) {
+        EBB_TRY(ebb_onnx_make_constant(draft, EBB_FLOAT32, &ratio, EBB_UNKNOWN, &draft->inputs[1]));
+        EBB_TRY(
+            ebb_onnx_make_constant(draft, EBB_BOOL, &(uint8_t){1}, EBB_UNKNOWN, &draft->inputs[2]));
+        draft->input_count = 3;
+    }
+    return ebb_onnx_dropout(draft);
 }

@@ -14,12 +14,14 @@ ebb_status ebb_onnx_constant_of_shape(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_cast(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_cast_like(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_selu_1(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_dft_17(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_concat_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_split_2(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_squeeze_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_softmax_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_batch_normalization_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_batch_normalization(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_dropout_1(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_dropout(ebb_onnx_draft *draft);
 
 /* indexing.c */

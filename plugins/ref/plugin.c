@@ -8,7 +8,8 @@ static const ebb_kernel *const families[] = {
     ref_selection_kernels, ref_scatter_kernels,       ref_pattern_kernels,
     ref_matmul_kernels,    ref_movement_kernels,      ref_normalization_kernels,
     ref_pool_kernels,      ref_reduce_kernels,        ref_resize_kernels,
-    ref_search_kernels,    ref_running_kernels,
+    ref_search_kernels,    ref_running_kernels,       ref_random_kernels,
+    ref_fourier_kernels,   ref_filter_kernels,        ref_determinant_kernels,
 };
 
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {

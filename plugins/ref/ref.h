@@ -11,7 +11,10 @@
 /* Each list ends with a kernel that has no `op`. A NULL `domain` stands for ONNX's. */
 extern const ebb_kernel ref_conv_kernels[];
 extern const ebb_kernel ref_deform_conv_kernels[];
+extern const ebb_kernel ref_determinant_kernels[];
 extern const ebb_kernel ref_elementwise_kernels[];
+extern const ebb_kernel ref_filter_kernels[];
+extern const ebb_kernel ref_fourier_kernels[];
 extern const ebb_kernel ref_generator_kernels[];
 extern const ebb_kernel ref_grid_kernels[];
 extern const ebb_kernel ref_indexing_kernels[];
@@ -20,6 +23,7 @@ extern const ebb_kernel ref_movement_kernels[];
 extern const ebb_kernel ref_normalization_kernels[];
 extern const ebb_kernel ref_pattern_kernels[];
 extern const ebb_kernel ref_pool_kernels[];
+extern const ebb_kernel ref_random_kernels[];
 extern const ebb_kernel ref_rearrangement_kernels[];
 extern const ebb_kernel ref_reduce_kernels[];
 extern const ebb_kernel ref_region_kernels[];

@@ -203,7 +203,6 @@ REFUSED = {
     ),
     "training mode is not": single("BatchNormalization", 9, CUBE, *[CHANNEL] * 4, outputs=5),
     "export the model for inference": single("BatchNormalization", 6, CUBE, *[CHANNEL] * 4),
-    "(Dropout): training mode": single("Dropout", 13, ROW, None, np.bool_(True)),
     "its mask is used": single("Dropout", 7, ROW, outputs=2),
     "does not fit into 3x3x3 at axis 2": single("Add", 6, CUBE, SQUARE, broadcast=1, axis=2),
     "takes at most 1 in opset 11": single("Unsqueeze", 11, ROW, np.int64([0])),

@@ -229,7 +229,8 @@ typedef struct ebb_kernel {
     ebb_status (*create)(const ebb_step *step, ebb_allocator *allocator, ebb_created *out_created,
                          ebb_error *error);
     void (*destroy)(void *plugin, void *instance);
-    /* While planning: dims are known, `data` is not. Cheap, and keeps nothing. */
+    /* While planning: dims are known, but `data` only of inputs that decide an output's shape.
+     * Cheap, and keeps nothing. */
     ebb_status (*measure)(const ebb_step *step, ebb_needs *out_needs, ebb_error *error);
     /* Builds what `run` needs for the geometry in the key and for `workspace_bytes`. The state may
      * outlive the instance, so it must not point into it. `allocator` is as for `create`. */

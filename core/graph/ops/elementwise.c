@@ -1,6 +1,4 @@
 /* Ops whose every output element depends only on the input elements at its position. */
-#include <inttypes.h>
-
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
 
@@ -49,13 +47,7 @@ static ebb_status infer_celu(const ebb_inference *inference, ebb_error *error) {
 }
 
 static ebb_status infer_cast_type(const ebb_inference *inference, ebb_error *error) {
-    const int64_t to = ebb_op_int(inference->op, "to");
-    if (to < 0 || to > INT32_MAX || ebb_dtype_bytes((ebb_dtype)to) == 0) {
-        return EBB_FAIL(error, EBB_ERROR_UNSUPPORTED,
-                        "element type %" PRId64 ", the target of the cast, is not supported", to);
-    }
-    inference->outputs[0]->dtype = (ebb_dtype)to;
-    return EBB_OK;
+    return ebb_set_output_type(inference, "to", error);
 }
 
 static ebb_status infer_bit_cast_type(const ebb_inference *inference, ebb_error *error) {

@@ -15,12 +15,14 @@ extern const ebb_schema ebb_movement_schemas[];
 extern const ebb_schema ebb_normalization_schemas[];
 extern const ebb_schema ebb_pattern_schemas[];
 extern const ebb_schema ebb_pooling_schemas[];
+extern const ebb_schema ebb_random_schemas[];
 extern const ebb_schema ebb_rearrangement_schemas[];
 extern const ebb_schema ebb_reduction_schemas[];
 extern const ebb_schema ebb_resize_schemas[];
 extern const ebb_schema ebb_sampling_schemas[];
 extern const ebb_schema ebb_scatter_schemas[];
 extern const ebb_schema ebb_selection_schemas[];
+extern const ebb_schema ebb_signal_schemas[];
 extern const ebb_schema ebb_view_schemas[];
 
 /* All of those, then NULL. */

@@ -14,6 +14,17 @@ ebb_status ebb_read_flag(const ebb_inference *inference, const char *name, bool 
     return EBB_OK;
 }
 
+ebb_status ebb_set_output_type(const ebb_inference *inference, const char *name, ebb_error *error) {
+    const ebb_attribute *given = ebb_op_attribute(inference->op, name);
+    const int64_t type = given ? given->ints[0] : inference->inputs[0]->dtype;
+    if (type < 0 || type > INT32_MAX || ebb_dtype_bytes((ebb_dtype)type) == 0) {
+        return EBB_FAIL(error, EBB_ERROR_UNSUPPORTED,
+                        "element type %" PRId64 ", which '%s' names, is not supported", type, name);
+    }
+    inference->outputs[0]->dtype = (ebb_dtype)type;
+    return EBB_OK;
+}
+
 static ebb_status resolve_axis(int64_t *axis, int32_t rank, ebb_error *error) {
     if (*axis < -rank || *axis >= rank) {
         return EBB_REFUSE(error, "axis %" PRId64 " is out of range for rank %d", *axis, rank);

@@ -89,6 +89,10 @@ EBB_MUST_CHECK ebb_status ebb_broadcast(ebb_shape *shape, const ebb_shape *other
 EBB_MUST_CHECK ebb_status ebb_read_flag(const ebb_inference *inference, const char *name,
                                         bool *out_flag, ebb_error *error);
 
+/* Gives output 0 the type that an int attribute names or, without one, that of input 0. */
+EBB_MUST_CHECK ebb_status ebb_set_output_type(const ebb_inference *inference, const char *name,
+                                              ebb_error *error);
+
 /* The `axis` attribute, from 0 to rank - 1. */
 EBB_MUST_CHECK ebb_status ebb_read_axis(const ebb_inference *inference, int32_t rank,
                                         int32_t *out_axis, ebb_error *error);
