@@ -1,5 +1,6 @@
 #include "tools/ebb/trace.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,8 +12,8 @@
 enum { MOST_SLICES = 100000, COUNTS_PER_INTERVAL = 1000 };
 #define FIRST_INTERVAL_MS 0.1
 
-/* The file's own lock guards what changes. */
 struct trace {
+    pthread_mutex_t lock; /* guards the file, and all that changes */
     FILE *file;
     const char *path;
     const ebb_runtime *runtime;
@@ -64,6 +65,7 @@ ebb_status trace_open(const char *path, const ebb_runtime *runtime, const ebb_mo
         free(self);
         return status;
     }
+    pthread_mutex_init(&self->lock, NULL);
     fputs("{\"traceEvents\":[\n"
           "{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":1,\"args\":{\"name\":\"ebb\"}}",
           self->file);
@@ -84,6 +86,7 @@ ebb_status trace_close(trace *self, ebb_error *error) {
     }
     const bool lost_event = self->lost_event;
     const ebb_status status = file_close(self->file, self->path, error);
+    pthread_mutex_destroy(&self->lock);
     free(self);
     return status == EBB_OK && lost_event ? OUT_OF_MEMORY(error) : status;
 }
@@ -103,7 +106,7 @@ static json_t *short_text_value(const char *text) {
 }
 
 static void record(trace *self, slice done) {
-    flockfile(self->file);
+    pthread_mutex_lock(&self->lock);
     if (self->slices++ < MOST_SLICES) {
         write_event(self,
                     json_pack("{so so sI sf s{so}}", "name", short_text_value(done.name), "cat",
@@ -115,7 +118,7 @@ static void record(trace *self, slice done) {
     if (done.end_ms >= self->next_count_ms) {
         write_counters(self, done.end_ms);
     }
-    funlockfile(self->file);
+    pthread_mutex_unlock(&self->lock);
 }
 
 void trace_step(trace *self, size_t client, size_t node, uint64_t nanoseconds) {
