@@ -120,6 +120,14 @@ ebb_status ebb_pb_scan(ebb_bytes bytes, const ebb_pb_layout *layout, ebb_pb_mess
     return EBB_OK;
 }
 
+ebb_status ebb_pb_find_each(ebb_bytes bytes, const ebb_pb_layout *layout, uint32_t field,
+                            ebb_pb_cursor *out_cursor, ebb_error *error) {
+    ebb_pb_message message;
+    EBB_TRY(ebb_pb_scan(bytes, layout, &message, error));
+    *out_cursor = ebb_pb_each(&message, field);
+    return EBB_OK;
+}
+
 static bool next_record(ebb_pb_cursor *cursor, record *out_record) {
     while (cursor->rest.size && read_record(&cursor->rest, out_record) == READ) {
         if (out_record->field == cursor->field) {

@@ -51,6 +51,11 @@ static inline ebb_pb_cursor ebb_pb_each(const ebb_pb_message *message, uint32_t 
     return (ebb_pb_cursor){message->fields[field].count ? message->bytes : (ebb_bytes){0}, field};
 }
 
+/* Scans a message for the sake of one field. */
+EBB_MUST_CHECK ebb_status ebb_pb_find_each(ebb_bytes bytes, const ebb_pb_layout *layout,
+                                           uint32_t field, ebb_pb_cursor *out_cursor,
+                                           ebb_error *error);
+
 /* The next string or message; false after the last. */
 bool ebb_pb_next(ebb_pb_cursor *cursor, ebb_bytes *out_bytes);
 

@@ -9,6 +9,10 @@
 
 #define EBB_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* For a function with large locals that a recursive one calls, lest each level keep room for them.
+ */
+#define EBB_OWN_FRAME __attribute__((noinline))
+
 #define EBB_TRY(call)                                                                              \
     do {                                                                                           \
         const ebb_status try_status = (call);                                                      \

@@ -1,6 +1,7 @@
 #include "core/graph/control.h"
 
 #include "core/graph/containers.h"
+#include "core/graph/scan.h"
 #include "core/graph/verify.h"
 
 static ebb_status check_type(const ebb_value *value, uint8_t kind, ebb_dtype dtype,
@@ -127,5 +128,8 @@ static ebb_status verify_loop(ebb_node *node, ebb_error *error) {
 }
 
 ebb_status ebb_verify_control(ebb_node *node, ebb_error *error) {
+    if (ebb_node_is(node, "", "Scan")) {
+        return ebb_verify_scan(node, error);
+    }
     return ebb_node_is(node, "", "If") ? verify_if(node, error) : verify_loop(node, error);
 }

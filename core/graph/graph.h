@@ -69,7 +69,8 @@ struct ebb_node {
     /* If: inputs are the condition, then captures; both bodies (then, else) take the captures.
      * Loop: inputs are the trip count and condition (either may be absent), the carried values,
      * then captures; its body takes the iteration, the condition, the carried values and the
-     * captures, and gives the condition, the carried values and the scanned ones. */
+     * captures, and gives the condition, the carried values and the scanned ones.
+     * Scan: see scan.h. */
     ebb_graph *bodies[2];
     uint32_t capture_count;
 

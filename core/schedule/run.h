@@ -35,6 +35,13 @@ EBB_MUST_CHECK ebb_status ebb_run_control_stage(ebb_run *run, const ebb_stage *s
 EBB_MUST_CHECK ebb_status ebb_run_container_op(ebb_run *run, const ebb_node *node,
                                                ebb_error *error);
 
+EBB_MUST_CHECK ebb_status ebb_run_scan(ebb_run *run, const ebb_stage *stage, ebb_error *error);
+
+/* Gives a body its node's captures, and runs it. Clear its results once they have been taken. */
+EBB_MUST_CHECK ebb_status ebb_run_body(ebb_run *run, const ebb_node *node, const ebb_routine *body,
+                                       ebb_error *error);
+void ebb_run_clear_results(ebb_run *run, const ebb_graph *body);
+
 /* An input of a graph's `result` or of a node that stands alone in its stage. It is borrowed. */
 ebb_tensor ebb_run_input(const ebb_run *run, const ebb_node *node, uint32_t input);
 /* Such an input's one element. If it is absent, `*out_value` keeps its default. */

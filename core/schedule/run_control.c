@@ -3,8 +3,8 @@
 #include "core/graph/control.h"
 #include "core/schedule/run.h"
 
-static ebb_status run_body(ebb_run *run, const ebb_node *node, const ebb_routine *body,
-                           ebb_error *error) {
+ebb_status ebb_run_body(ebb_run *run, const ebb_node *node, const ebb_routine *body,
+                        ebb_error *error) {
     for (uint32_t back = 1; back <= node->capture_count; back++) {
         const ebb_tensor captured = ebb_run_input(run, node, node->input_count - back);
         ebb_run_store(run, body->graph->inputs[body->graph->input_count - back], &captured);
@@ -12,7 +12,7 @@ static ebb_status run_body(ebb_run *run, const ebb_node *node, const ebb_routine
     return ebb_run_routine(run, body, error);
 }
 
-static void clear_results(ebb_run *run, const ebb_graph *body) {
+void ebb_run_clear_results(ebb_run *run, const ebb_graph *body) {
     for (uint32_t i = 0; i < body->result->input_count; i++) {
         ebb_run_clear(run, body->result->inputs[i]->slot);
     }
@@ -23,12 +23,12 @@ static ebb_status run_if(ebb_run *run, const ebb_stage *stage, ebb_error *error)
     int64_t condition = 0;
     EBB_TRY(ebb_run_read_scalar(run, node, 0, "condition", &condition, error));
     const ebb_routine *body = stage->bodies[condition ? 0 : 1];
-    EBB_TRY(run_body(run, node, body, error));
+    EBB_TRY(ebb_run_body(run, node, body, error));
     for (uint32_t i = 0; i < node->output_count; i++) {
         const ebb_tensor result = ebb_run_input(run, body->graph->result, i);
         ebb_run_store(run, node->outputs[i], &result);
     }
-    clear_results(run, body->graph);
+    ebb_run_clear_results(run, body->graph);
     return EBB_OK;
 }
 
@@ -137,7 +137,7 @@ static ebb_status iterate(ebb_run *run, const ebb_stage *stage, ebb_tensor *valu
             ebb_buffer_release(values[i].buffer);
             values[i].buffer = NULL;
         }
-        EBB_TRY(run_body(run, node, stage->bodies[0], error));
+        EBB_TRY(ebb_run_body(run, node, stage->bodies[0], error));
         EBB_TRY(ebb_run_read_scalar(run, body->result, 0, "body's condition", &going, error));
         for (uint32_t i = 0; i < carried; i++) {
             values[i] = ebb_run_input(run, body->result, 1 + i);
@@ -148,7 +148,7 @@ static ebb_status iterate(ebb_run *run, const ebb_stage *stage, ebb_tensor *valu
             EBB_TRY(node->outputs[i] ? append_row(run, &values[i], &row, trips, counted, error)
                                      : EBB_OK);
         }
-        clear_results(run, body);
+        ebb_run_clear_results(run, body);
     }
     return EBB_OK;
 }
@@ -184,8 +184,9 @@ ebb_status ebb_run_control_stage(ebb_run *run, const ebb_stage *stage, ebb_error
     const ebb_node *node = stage->nodes[0].node;
     const ebb_status status = ebb_node_has(node, EBB_SCHEMA_CONTAINER)
                                   ? ebb_run_container_op(run, node, error)
-                              : ebb_node_is(node, "", "If") ? run_if(run, stage, error)
-                                                            : run_loop(run, stage, error);
+                              : ebb_node_is(node, "", "If")   ? run_if(run, stage, error)
+                              : ebb_node_is(node, "", "Scan") ? ebb_run_scan(run, stage, error)
+                                                              : run_loop(run, stage, error);
     if (status != EBB_OK) {
         ebb_node_blame(node, error);
     }

@@ -51,7 +51,8 @@ static const attribute_type types[] = {
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a list of types"},
 };
 static const attribute_type binary_string = {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a binary string"};
-static const attribute_type reference = {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a function's parameter"};
+static const attribute_type reference = {EBB_ONNX_ATTRIBUTE_REFERENCE, ATTRIBUTE_REFERENCE,
+                                         "a reference outside any function"};
 
 static const attribute_type *type_of(const ebb_pb_message *message) {
     if (message->fields[ATTRIBUTE_REFERENCE].bytes.size) {
@@ -106,7 +107,7 @@ static ebb_status read_attribute(ebb_onnx_importer *importer, ebb_bytes bytes,
     if (!value->name) {
         return EBB_ERROR_MEMORY;
     }
-    if (type->kind == EBB_ATTRIBUTE_STRING) {
+    if (type->kind == EBB_ATTRIBUTE_STRING || type == &reference) {
         value->string = ebb_onnx_string(importer, &importer->scratch, attribute->message);
         return value->string ? EBB_OK : EBB_ERROR_MEMORY;
     }
@@ -144,6 +145,48 @@ ebb_status ebb_onnx_read_attributes(ebb_onnx_importer *importer, ebb_pb_cursor m
         }
         *link = attribute;
     }
+    return EBB_OK;
+}
+
+void ebb_onnx_add_defaults(ebb_onnx_attribute **list, ebb_onnx_attribute *defaults) {
+    for (ebb_onnx_attribute *next = NULL; defaults; defaults = next) {
+        next = defaults->next;
+        defaults->next = NULL;
+        ebb_onnx_attribute **link = link_to(list, defaults->value.name);
+        *link = *link ? *link : defaults;
+    }
+}
+
+ebb_status ebb_onnx_bind_references(ebb_onnx_attribute **list, ebb_onnx_attribute *of_call,
+                                    ebb_error *error) {
+    while (*list) {
+        ebb_onnx_attribute *at = *list;
+        const bool refers = at->value.kind == EBB_ONNX_ATTRIBUTE_REFERENCE;
+        const ebb_onnx_attribute *given = refers ? *link_to(&of_call, at->value.string) : at;
+        if (!given) {
+            *list = at->next;
+            continue;
+        }
+        if (refers && given->value.kind == EBB_ONNX_ATTRIBUTE_GRAPH) {
+            return EBB_FAIL(error, EBB_ERROR_UNSUPPORTED,
+                            "'%.160s' passes a graph to a function, which is not supported",
+                            given->value.name);
+        }
+        ebb_onnx_attribute bound = *given;
+        bound.value.name = at->value.name;
+        bound.next = at->next;
+        *at = bound;
+        list = &at->next;
+    }
+    return EBB_OK;
+}
+
+ebb_status ebb_onnx_attribute_messages(ebb_bytes attribute, ebb_bytes *out_graph,
+                                       ebb_bytes *out_tensor, ebb_error *error) {
+    ebb_pb_message message;
+    EBB_TRY(ebb_pb_scan(attribute, &attribute_layout, &message, error));
+    *out_graph = message.fields[ATTRIBUTE_GRAPH].bytes;
+    *out_tensor = message.fields[ATTRIBUTE_TENSOR].bytes;
     return EBB_OK;
 }
 

@@ -8,6 +8,7 @@
 enum {
     EBB_ONNX_ATTRIBUTE_TENSOR = 100,
     EBB_ONNX_ATTRIBUTE_GRAPH,
+    EBB_ONNX_ATTRIBUTE_REFERENCE, /* to a call's attribute, which `value.string` names */
     EBB_ONNX_ATTRIBUTE_TYPE,
     EBB_ONNX_ATTRIBUTE_OTHER /* sparse tensors, lists of strings and the like */
 };
@@ -24,6 +25,17 @@ typedef struct ebb_onnx_attribute {
 EBB_MUST_CHECK ebb_status ebb_onnx_read_attributes(ebb_onnx_importer *importer,
                                                    ebb_pb_cursor messages,
                                                    ebb_onnx_attribute **out_list);
+
+/* Appends those of `defaults` that the list lacks. */
+void ebb_onnx_add_defaults(ebb_onnx_attribute **list, ebb_onnx_attribute *defaults);
+
+/* Gives each reference the value that the call has for it, or drops it if there is none. */
+EBB_MUST_CHECK ebb_status ebb_onnx_bind_references(ebb_onnx_attribute **list,
+                                                   ebb_onnx_attribute *of_call, ebb_error *error);
+
+/* The graph and the tensor in an AttributeProto; empty where it has none. */
+EBB_MUST_CHECK ebb_status ebb_onnx_attribute_messages(ebb_bytes attribute, ebb_bytes *out_graph,
+                                                      ebb_bytes *out_tensor, ebb_error *error);
 
 /* Takes an attribute out of a list, and gives it, or NULL if it is not there. */
 ebb_onnx_attribute *ebb_onnx_remove_attribute(ebb_onnx_attribute **list, const char *name);

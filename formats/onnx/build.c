@@ -17,6 +17,7 @@ typedef struct scope {
 } scope;
 
 static ebb_status build_graph(scope *self);
+static ebb_status build_node(scope *self, const ebb_onnx_node *source);
 
 /* ---- Types, for the few translations that depend on them ---- */
 
@@ -28,7 +29,7 @@ static ebb_status type_body_inputs(scope *self) {
     const size_t own_count = self->outline->input_count;
     for (size_t i = 0; i < self->graph->input_count; i++) {
         ebb_tensor *inner = &self->graph->inputs[i]->tensor;
-        if (i < own_count && i < EBB_LOOP_CARRIED) {
+        if (ebb_onnx_op_is(self->outline->owner->op, "Loop") && i < EBB_LOOP_CARRIED) {
             *inner = (ebb_tensor){.dtype = i == EBB_LOOP_COUNT ? EBB_INT64 : EBB_BOOL};
         } else if (self->passed[i]) {
             const ebb_tensor *outer = &self->passed[i]->tensor;
@@ -77,7 +78,8 @@ static ebb_status gather_values(ebb_onnx_importer *importer,
 static ebb_status bind_value(ebb_onnx_importer *importer, ebb_onnx_definition *definition,
                              ebb_value *value) {
     definition->value = value;
-    value->name = ebb_onnx_string(importer, &importer->module->region, definition->name);
+    const ebb_onnx_node *caller = definition->producer ? definition->producer->caller : NULL;
+    value->name = ebb_onnx_qualify(importer, &importer->module->region, caller, definition->name);
     return value->name ? EBB_OK : EBB_ERROR_MEMORY;
 }
 
@@ -121,7 +123,8 @@ static ebb_status build_body(scope *self, ebb_onnx_draft *draft, const char *nam
     const size_t listed = draft->input_count - draft->source->capture_count;
     if (attribute->body->input_count + skipped != listed) {
         return EBB_FAIL(draft->error, EBB_ERROR_MODEL,
-                        "it has %zu inputs, which does not suit a %s that takes %zu", listed, name,
+                        "it has %zu inputs, which does not suit a %s that takes %zu",
+                        draft->source->input_count - draft->source->capture_count, name,
                         attribute->body->input_count);
     }
     scope body = {.importer = self->importer,
@@ -139,11 +142,13 @@ static ebb_status build_body(scope *self, ebb_onnx_draft *draft, const char *nam
 
 static ebb_status build_control(scope *self, ebb_onnx_draft *draft, ebb_node **out_node) {
     ebb_graph *bodies[2] = {NULL, NULL};
+    EBB_TRY(ebb_onnx_translate(draft->source->op->version, draft));
     if (ebb_onnx_op_is(draft->source->op, "If")) {
         EBB_TRY(build_body(self, draft, "then_branch", 1, &bodies[0]));
         EBB_TRY(build_body(self, draft, "else_branch", 1, &bodies[1]));
     } else {
-        EBB_TRY(build_body(self, draft, "body", 0, &bodies[0]));
+        const size_t skipped = ebb_onnx_op_is(draft->source->op, "Scan");
+        EBB_TRY(build_body(self, draft, "body", skipped, &bodies[0]));
     }
     EBB_TRY(ebb_onnx_emit(draft, out_node));
     memcpy((*out_node)->bodies, bodies, sizeof bodies);
@@ -177,7 +182,41 @@ static ebb_status bind_outputs(const ebb_onnx_draft *draft, ebb_node *node) {
     return EBB_OK;
 }
 
+/* The function's nodes go into the caller's graph. */
+static ebb_status build_call(scope *self, const ebb_onnx_node *call) {
+    ebb_onnx_importer *importer = self->importer;
+    const ebb_onnx_graph *inlined = call->inlined;
+    for (size_t i = 0; i < call->input_count; i++) {
+        inlined->inputs[i]->value = call->inputs[i] ? call->inputs[i]->value : NULL;
+    }
+    const uint32_t first_inner_id = importer->module->value_count;
+    const int64_t outer_opset = importer->opset;
+    importer->opset = call->function->opset;
+    for (const ebb_onnx_node *node = inlined->first; node; node = node->next) {
+        EBB_TRY(build_node(self, node));
+    }
+    importer->opset = outer_opset;
+
+    ebb_value **results = NULL;
+    EBB_TRY(gather_values(importer, inlined->outputs, call->output_count, 0, &results));
+    for (size_t i = 0; i < call->output_count; i++) {
+        if (results[i] && results[i]->id >= first_inner_id) {
+            EBB_TRY(bind_value(importer, call->outputs[i], results[i]));
+        } else if (results[i]) { /* an input that is passed through keeps its name */
+            call->outputs[i]->value = results[i];
+        }
+    }
+    return EBB_OK;
+}
+
+static bool has_bodies(const ebb_onnx_op *op) {
+    return ebb_onnx_op_is(op, "If") || ebb_onnx_op_is(op, "Loop") || ebb_onnx_op_is(op, "Scan");
+}
+
 static ebb_status build_node(scope *self, const ebb_onnx_node *source) {
+    if (source->function) {
+        return build_call(self, source);
+    }
     ebb_onnx_importer *importer = self->importer;
     ebb_onnx_draft draft = {.importer = importer,
                             .error = importer->error,
@@ -197,9 +236,8 @@ static ebb_status build_node(scope *self, const ebb_onnx_node *source) {
         EBB_TRY(learn_types(self));
     }
     ebb_node *node = NULL;
-    const bool has_bodies = ebb_onnx_op_is(source->op, "If") || ebb_onnx_op_is(source->op, "Loop");
     const ebb_status status =
-        has_bodies ? build_control(self, &draft, &node) : build_op(&draft, &node);
+        has_bodies(source->op) ? build_control(self, &draft, &node) : build_op(&draft, &node);
     return status == EBB_OK ? bind_outputs(&draft, node)
                             : ebb_onnx_blame(source, status, importer->error);
 }

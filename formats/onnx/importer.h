@@ -16,13 +16,17 @@ typedef struct ebb_onnx_importer {
     ebb_bytes model;
     bool in_file;         /* `model` is a mapping of the module's file, and goes before load ends */
     const char *data_dir; /* NULL if external data is refused */
-    int64_t opset;        /* of the default domain; 0 if the model declares none */
+    /* Of the default domain, in the graph or function at hand; 0 if the model declares none. */
+    int64_t opset;
     size_t node_count;
 
     ebb_region scratch; /* freed at the end of import */
     ebb_table names;    /* owned by graphs, and by nodes for their captures */
     ebb_table domains;
-    ebb_table ops; /* owned by domains */
+    ebb_table ops; /* owned by domains, or in the default one by these: */
+    char opsets[EBB_ONNX_NEWEST_OPSET + 1];
+    ebb_table functions;
+    ebb_table shared_tensors; /* those in functions, by their place in the model */
     ebb_table data_files;
     struct ebb_onnx_op *unsupported; /* the latest met */
 } ebb_onnx_importer;
@@ -37,6 +41,19 @@ static inline char *ebb_onnx_string(ebb_onnx_importer *importer, ebb_region *reg
                                     ebb_bytes bytes) {
     return ebb_region_copy(region, bytes.data, bytes.size, importer->error);
 }
+
+/* `depth` counts the bodies and calls around a list of nodes. */
+static inline ebb_status ebb_onnx_check_depth(uint32_t depth, ebb_error *error) {
+    return depth <= EBB_MAX_NESTING
+               ? EBB_OK
+               : EBB_FAIL(error, EBB_ERROR_UNSUPPORTED,
+                          "bodies and function calls are nested more than %d deep",
+                          EBB_MAX_NESTING);
+}
+
+/* Raises `*opset` to the default domain's version among these OperatorSetIdProtos. */
+EBB_MUST_CHECK ebb_status ebb_onnx_read_opset(ebb_pb_cursor imports, int64_t *opset,
+                                              ebb_error *error);
 
 /* A StringStringEntryProto. */
 EBB_MUST_CHECK ebb_status ebb_onnx_read_entry(ebb_bytes entry, ebb_bytes *out_key,

@@ -128,26 +128,20 @@ static ebb_status explain_bad_file(const ebb_pb_message *model, bool scanned, eb
     return EBB_FAIL(error, EBB_ERROR_MODEL, "it is not an ONNX model, or is damaged");
 }
 
-static ebb_status read_opset(ebb_onnx_importer *importer, const ebb_pb_message *model) {
-    /* Opsets came with IR version 3. */
-    const uint64_t ir_version = model->fields[MODEL_IR_VERSION].number;
-    importer->opset = ir_version == 1 || ir_version == 2;
-
-    ebb_pb_cursor opsets = ebb_pb_each(model, MODEL_OPSET);
-    for (ebb_bytes bytes; ebb_pb_next(&opsets, &bytes);) {
-        ebb_pb_message opset;
-        EBB_TRY(ebb_pb_scan(bytes, &opset_layout, &opset, importer->error));
-        const int64_t version = (int64_t)opset.fields[OPSET_VERSION].number;
+ebb_status ebb_onnx_read_opset(ebb_pb_cursor imports, int64_t *opset, ebb_error *error) {
+    for (ebb_bytes bytes; ebb_pb_next(&imports, &bytes);) {
+        ebb_pb_message import;
+        EBB_TRY(ebb_pb_scan(bytes, &opset_layout, &import, error));
+        const int64_t version = (int64_t)import.fields[OPSET_VERSION].number;
         /* If a domain is listed twice, ONNX binds to the higher version. */
-        if (ebb_onnx_is_default_domain(opset.fields[OPSET_DOMAIN].bytes) &&
-            version > importer->opset) {
-            importer->opset = version;
+        if (!ebb_onnx_domain(import.fields[OPSET_DOMAIN].bytes).size && version > *opset) {
+            *opset = version;
         }
     }
-    if (importer->opset > EBB_ONNX_NEWEST_OPSET) {
-        return EBB_FAIL(importer->error, EBB_ERROR_UNSUPPORTED,
-                        "the model uses opset %" PRId64 ", and the newest supported is %d",
-                        importer->opset, EBB_ONNX_NEWEST_OPSET);
+    if (*opset > EBB_ONNX_NEWEST_OPSET) {
+        return EBB_FAIL(error, EBB_ERROR_UNSUPPORTED,
+                        "the model uses opset %" PRId64 ", and the newest supported is %d", *opset,
+                        EBB_ONNX_NEWEST_OPSET);
     }
     return EBB_OK;
 }
@@ -159,10 +153,15 @@ static ebb_status read_model(ebb_onnx_importer *importer) {
     if (!scanned || !model.fields[MODEL_GRAPH].count) {
         return explain_bad_file(&model, scanned, importer->error);
     }
+    const uint64_t ir_version = model.fields[MODEL_IR_VERSION].number;
+    importer->opset = ir_version == 1 || ir_version == 2; /* opsets came with version 3 */
+    EBB_TRY(
+        ebb_onnx_read_opset(ebb_pb_each(&model, MODEL_OPSET), &importer->opset, importer->error));
+    const ebb_bytes graph = model.fields[MODEL_GRAPH].bytes;
     ebb_onnx_graph outline;
-    EBB_TRY(read_opset(importer, &model));
-    EBB_TRY(ebb_onnx_read_outline(importer, model.fields[MODEL_GRAPH].bytes, &outline));
-    EBB_TRY(ebb_onnx_report_unsupported(importer, ebb_pb_each(&model, MODEL_FUNCTION)));
+    EBB_TRY(ebb_onnx_read_functions(importer, ebb_pb_each(&model, MODEL_FUNCTION), graph));
+    EBB_TRY(ebb_onnx_read_outline(importer, graph, &outline));
+    EBB_TRY(ebb_onnx_report_unsupported(importer));
     EBB_TRY(read_metadata(importer, &model, outline.name));
     return ebb_onnx_build(importer, &outline);
 }
@@ -180,6 +179,8 @@ static void start(ebb_onnx_importer *importer, ebb_module *module, ebb_bytes byt
                                     .names = empty,
                                     .domains = empty,
                                     .ops = empty,
+                                    .functions = empty,
+                                    .shared_tensors = empty,
                                     .data_files = empty};
 }
 

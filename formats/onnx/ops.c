@@ -4,21 +4,16 @@
 
 #include "formats/onnx/opsets.h"
 
-enum { FUNCTION_NAME = 1, FUNCTION_DOMAIN = 10 };
-static const ebb_pb_layout function_layout = {
-    "FunctionProto", {[FUNCTION_NAME] = EBB_PB_BYTES, [FUNCTION_DOMAIN] = EBB_PB_BYTES}};
-
-bool ebb_onnx_is_default_domain(ebb_bytes domain) {
-    return domain.size == 0 || ebb_bytes_are(domain, "ai.onnx");
-}
-
-static ebb_bytes domain_key(ebb_bytes domain) {
-    return ebb_onnx_is_default_domain(domain) ? ebb_bytes_of("") : domain;
+ebb_bytes ebb_onnx_domain(ebb_bytes domain) {
+    return domain.size == 0 || ebb_bytes_are(domain, "ai.onnx") ? ebb_bytes_of("") : domain;
 }
 
 /* The one copy of a domain's name, whose address owns its ops in the table. */
 static const char *intern_domain(ebb_onnx_importer *importer, ebb_bytes domain) {
-    const ebb_bytes key = domain_key(domain);
+    const ebb_bytes key = ebb_onnx_domain(domain);
+    if (!key.size) {
+        return &importer->opsets[importer->opset]; /* an empty string for each opset */
+    }
     char *copy = ebb_table_find(&importer->domains, NULL, key);
     if (!copy) {
         copy = ebb_table_add(&importer->domains, NULL, key, key.size + 1, importer->error);
@@ -65,42 +60,24 @@ ebb_status ebb_onnx_find_op(ebb_onnx_importer *importer, ebb_bytes domain, ebb_b
     }
     *out_op = op;
     op->domain = owner;
+    op->opset = importer->opset;
     op->name = ebb_onnx_string(importer, &importer->scratch, name);
     return op->name ? look_up(importer, op) : EBB_ERROR_MEMORY;
 }
 
-static ebb_status mark_functions(ebb_onnx_importer *importer, ebb_pb_cursor functions) {
-    for (ebb_bytes bytes; ebb_pb_next(&functions, &bytes);) {
-        ebb_pb_message function;
-        EBB_TRY(ebb_pb_scan(bytes, &function_layout, &function, importer->error));
-        const void *owner = ebb_table_find(&importer->domains, NULL,
-                                           domain_key(function.fields[FUNCTION_DOMAIN].bytes));
-        ebb_onnx_op *op =
-            ebb_table_find(&importer->ops, owner, function.fields[FUNCTION_NAME].bytes);
-        if (op) {
-            op->is_function = true;
-        }
-    }
-    return EBB_OK;
-}
-
-static void append_op(const ebb_onnx_importer *importer, const ebb_onnx_op *op) {
-    ebb_error *error = importer->error;
+static void append_op(const ebb_onnx_op *op, ebb_error *error) {
     ebb_error_append(error, "%s%s%s", op->domain, op->domain[0] ? "." : "", op->name);
-    if (op->is_function) {
-        ebb_error_append(error, " (a model-local function)");
-    } else if (strcmp(op->domain, EBB_DOMAIN) == 0) {
+    if (strcmp(op->domain, EBB_DOMAIN) == 0) {
         ebb_error_append(error, " (its domain is reserved)");
     } else if (!op->domain[0] && ebb_onnx_find_version(op->name, EBB_ONNX_NEWEST_OPSET)) {
-        ebb_error_append(error, " (in opset %" PRId64 ")", importer->opset);
+        ebb_error_append(error, " (in opset %" PRId64 ")", op->opset);
     }
 }
 
-ebb_status ebb_onnx_report_unsupported(ebb_onnx_importer *importer, ebb_pb_cursor functions) {
+ebb_status ebb_onnx_report_unsupported(ebb_onnx_importer *importer) {
     if (!importer->unsupported) {
         return EBB_OK;
     }
-    EBB_TRY(mark_functions(importer, functions));
 
     ebb_onnx_op *in_order = NULL;
     size_t count = 0;
@@ -113,7 +90,7 @@ ebb_status ebb_onnx_report_unsupported(ebb_onnx_importer *importer, ebb_pb_curso
     ebb_error_set(importer->error, EBB_ERROR_UNSUPPORTED,
                   "the model uses %zu unsupported op%s: ", count, count == 1 ? "" : "s");
     for (const ebb_onnx_op *op = in_order; op; op = op->next_unsupported) {
-        append_op(importer, op);
+        append_op(op, importer->error);
         ebb_error_append(importer->error, "%s", op->next_unsupported ? ", " : "");
     }
     return EBB_ERROR_UNSUPPORTED;

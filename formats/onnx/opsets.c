@@ -152,6 +152,7 @@ static const ebb_onnx_version versions[] = {
     {"SequenceErase", .since = 11},
     {"SequenceInsert", .since = 11},
     {"SequenceLength", .since = 11},
+    {"Scan", 8, .translate = ebb_onnx_scan_8}, {"Scan", 9, .translate = ebb_onnx_scan},
     {"Shape", .since = 1},
     {"Shrink", .since = 9},
     {"Sigmoid", .since = 1},

@@ -1,42 +1,15 @@
 #include "formats/onnx/outline.h"
 
 #include "core/graph/control.h"
+#include "formats/onnx/layouts.h"
 #include "formats/onnx/ports.h"
 #include "formats/onnx/tensor.h"
 
-enum {
-    GRAPH_NODE = 1,
-    GRAPH_NAME = 2,
-    GRAPH_INITIALIZER = 5,
-    GRAPH_INPUT = 11,
-    GRAPH_OUTPUT = 12,
-    GRAPH_SPARSE_INITIALIZER = 15
-};
-static const ebb_pb_layout graph_layout = {"GraphProto",
-                                           {[GRAPH_NODE] = EBB_PB_BYTES,
-                                            [GRAPH_NAME] = EBB_PB_BYTES,
-                                            [GRAPH_INITIALIZER] = EBB_PB_BYTES,
-                                            [GRAPH_INPUT] = EBB_PB_BYTES,
-                                            [GRAPH_OUTPUT] = EBB_PB_BYTES,
-                                            [GRAPH_SPARSE_INITIALIZER] = EBB_PB_BYTES}};
-
-enum {
-    NODE_INPUT = 1,
-    NODE_OUTPUT = 2,
-    NODE_NAME = 3,
-    NODE_OP = 4,
-    NODE_ATTRIBUTE = 5,
-    NODE_DOMAIN = 7
-};
-static const ebb_pb_layout node_layout = {"NodeProto",
-                                          {[NODE_INPUT] = EBB_PB_BYTES,
-                                           [NODE_OUTPUT] = EBB_PB_BYTES,
-                                           [NODE_NAME] = EBB_PB_BYTES,
-                                           [NODE_OP] = EBB_PB_BYTES,
-                                           [NODE_ATTRIBUTE] = EBB_PB_BYTES,
-                                           [NODE_DOMAIN] = EBB_PB_BYTES}};
+/* Of a call's name, in the names inside it. */
+enum { MOST_PREFIX_BYTES = 120 };
 
 static ebb_status read_graph(ebb_onnx_importer *importer, ebb_bytes bytes, ebb_onnx_graph *graph);
+static ebb_status read_call(ebb_onnx_importer *importer, ebb_onnx_node *call, uint32_t depth);
 
 ebb_status ebb_onnx_blame(const ebb_onnx_node *node, ebb_status status, ebb_error *error) {
     if (status != EBB_OK) {
@@ -47,6 +20,29 @@ ebb_status ebb_onnx_blame(const ebb_onnx_node *node, ebb_status status, ebb_erro
 }
 
 /* ---- Names ---- */
+
+char *ebb_onnx_qualify(ebb_onnx_importer *importer, ebb_region *region, const ebb_onnx_node *caller,
+                       ebb_bytes name) {
+    if (!caller) {
+        return ebb_onnx_string(importer, region, name);
+    }
+    /* The innermost calls say the most. The cut falls between two characters. */
+    ebb_bytes prefix = caller->name;
+    if (prefix.size > MOST_PREFIX_BYTES) {
+        prefix = (ebb_bytes){prefix.data + prefix.size - MOST_PREFIX_BYTES, MOST_PREFIX_BYTES};
+        while (prefix.size && (prefix.data[0] & 0xc0) == 0x80) {
+            prefix = (ebb_bytes){prefix.data + 1, prefix.size - 1};
+        }
+    }
+    char *text =
+        ebb_region_allocate(region, prefix.size + name.size + sizeof "/", 1, importer->error);
+    if (text) {
+        char *end = mempcpy(text, prefix.data, prefix.size);
+        *end = '/';
+        memcpy(end + 1, name.data, name.size);
+    }
+    return text;
+}
 
 /* `owner` is a graph, or a node for its captures. A body may hide an outer name. */
 static ebb_status define(ebb_onnx_importer *importer, const void *owner,
@@ -67,7 +63,13 @@ static ebb_status define(ebb_onnx_importer *importer, const void *owner,
     return EBB_OK;
 }
 
-/* An outer value becomes a capture of every node between there and here, unless it is stored. */
+static bool is_stored_or_absent(const ebb_onnx_definition *definition) {
+    return !definition || definition->kind == EBB_ONNX_INITIALIZER ||
+           definition->kind == EBB_ONNX_CONSTANT;
+}
+
+/* An outer value becomes a capture of every node between there and here, unless it is stored.
+ * An input that a call leaves out gives NULL. */
 static ebb_status resolve(ebb_onnx_importer *importer, const ebb_onnx_graph *graph, ebb_bytes name,
                           ebb_onnx_definition **out_definition) {
     ebb_onnx_definition *found = ebb_table_find(&importer->names, graph, name);
@@ -80,12 +82,14 @@ static ebb_status resolve(ebb_onnx_importer *importer, const ebb_onnx_graph *gra
     }
     if (found) {
         found->used = true;
-        *out_definition = found;
+        const bool passed_on =
+            found->kind == EBB_ONNX_ARGUMENT && is_stored_or_absent(found->outer);
+        *out_definition = passed_on ? found->outer : found;
         return EBB_OK;
     }
 
     EBB_TRY(resolve(importer, graph->parent, name, &found));
-    if (found->kind == EBB_ONNX_INITIALIZER || found->kind == EBB_ONNX_CONSTANT) {
+    if (is_stored_or_absent(found)) {
         *out_definition = found;
         return EBB_OK;
     }
@@ -96,6 +100,15 @@ static ebb_status resolve(ebb_onnx_importer *importer, const ebb_onnx_graph *gra
     owner->captures = *out_definition;
     owner->capture_count++;
     return EBB_OK;
+}
+
+static ebb_status resolve_output(ebb_onnx_importer *importer, const ebb_onnx_graph *graph,
+                                 ebb_bytes name, ebb_onnx_definition **out_definition) {
+    EBB_TRY(resolve(importer, graph, name, out_definition));
+    return *out_definition ? EBB_OK
+                           : EBB_FAIL(importer->error, EBB_ERROR_MODEL,
+                                      "the output '%.*s' is an input that the call leaves out",
+                                      EBB_QUOTE(name));
 }
 
 static ebb_status allocate_operands(ebb_onnx_importer *importer, size_t count,
@@ -125,18 +138,33 @@ static ebb_status declare_outputs(ebb_onnx_importer *importer, const ebb_onnx_gr
     return EBB_OK;
 }
 
-static ebb_status declare_node(ebb_onnx_importer *importer, const ebb_onnx_graph *graph,
-                               ebb_onnx_node *node) {
+EBB_OWN_FRAME static ebb_status declare_node(ebb_onnx_importer *importer,
+                                             const ebb_onnx_graph *graph, ebb_onnx_node *node) {
     ebb_pb_message message;
     EBB_TRY(ebb_pb_scan(node->message, &node_layout, &message, importer->error));
-    EBB_TRY(ebb_onnx_find_op(importer, message.fields[NODE_DOMAIN].bytes,
-                             message.fields[NODE_OP].bytes, &node->op));
+    ebb_onnx_function *function = NULL;
+    EBB_TRY(ebb_onnx_find_function(importer, &message, &function));
+    if (function) {
+        node->function = function;
+        node->op = &function->op;
+    } else {
+        EBB_TRY(ebb_onnx_find_op(importer, message.fields[NODE_DOMAIN].bytes,
+                                 message.fields[NODE_OP].bytes, &node->op));
+    }
     /* A node without a name goes by its first output's, which a viewer shows too. */
     node->name = message.fields[NODE_NAME].bytes;
     for (ebb_pb_cursor names = ebb_pb_each(&message, NODE_OUTPUT); !node->name.size;) {
         if (!ebb_pb_next(&names, &node->name)) {
             node->name = message.fields[NODE_OP].bytes;
         }
+    }
+    node->caller = graph->caller;
+    if (node->caller && node->name.size) {
+        const char *name = ebb_onnx_qualify(importer, &importer->scratch, node->caller, node->name);
+        if (!name) {
+            return EBB_ERROR_MEMORY;
+        }
+        node->name = ebb_bytes_of(name);
     }
     node->output_count = message.fields[NODE_OUTPUT].count;
     const ebb_status status =
@@ -150,29 +178,22 @@ static ebb_status read_bodies(ebb_onnx_importer *importer, ebb_onnx_graph *graph
         if (attribute->value.kind != EBB_ONNX_ATTRIBUTE_GRAPH) {
             continue;
         }
-        if (graph->depth == EBB_MAX_NESTING) {
-            return EBB_FAIL(importer->error, EBB_ERROR_UNSUPPORTED,
-                            "bodies are nested more than %d deep", EBB_MAX_NESTING);
-        }
+        EBB_TRY(ebb_onnx_check_depth(graph->depth + 1, importer->error));
         attribute->body = ebb_onnx_scratch(importer, 1, sizeof *attribute->body);
         if (!attribute->body) {
             return EBB_ERROR_MEMORY;
         }
-        *attribute->body =
-            (ebb_onnx_graph){.parent = graph, .owner = node, .depth = graph->depth + 1};
+        *attribute->body = (ebb_onnx_graph){
+            .parent = graph, .owner = node, .caller = graph->caller, .depth = graph->depth + 1};
         EBB_TRY(read_graph(importer, attribute->message, attribute->body));
     }
     return EBB_OK;
 }
 
-static ebb_status connect_node(ebb_onnx_importer *importer, ebb_onnx_graph *graph,
-                               ebb_onnx_node *node) {
+EBB_OWN_FRAME static ebb_status connect_inputs(ebb_onnx_importer *importer,
+                                               const ebb_onnx_graph *graph, ebb_onnx_node *node) {
     ebb_pb_message message;
     EBB_TRY(ebb_pb_scan(node->message, &node_layout, &message, importer->error));
-    EBB_TRY(ebb_onnx_read_attributes(importer, ebb_pb_each(&message, NODE_ATTRIBUTE),
-                                     &node->attributes));
-    EBB_TRY(read_bodies(importer, graph, node));
-
     /* A Loop's trip count and condition keep their places when they are left out. */
     const size_t least = ebb_onnx_op_is(node->op, "Loop") ? EBB_LOOP_CARRIED : 0;
     const size_t listed = message.fields[NODE_INPUT].count;
@@ -190,6 +211,21 @@ static ebb_status connect_node(ebb_onnx_importer *importer, ebb_onnx_graph *grap
         }
     }
     return EBB_OK;
+}
+
+static ebb_status connect_node(ebb_onnx_importer *importer, ebb_onnx_graph *graph,
+                               ebb_onnx_node *node) {
+    ebb_pb_cursor attributes;
+    EBB_TRY(ebb_pb_find_each(node->message, &node_layout, NODE_ATTRIBUTE, &attributes,
+                             importer->error));
+    EBB_TRY(ebb_onnx_read_attributes(importer, attributes, &node->attributes));
+    if (graph->caller) {
+        EBB_TRY(ebb_onnx_bind_references(&node->attributes, graph->caller->attributes,
+                                         importer->error));
+    }
+    EBB_TRY(node->function ? EBB_OK : read_bodies(importer, graph, node));
+    EBB_TRY(connect_inputs(importer, graph, node));
+    return node->function ? read_call(importer, node, graph->depth + 1) : EBB_OK;
 }
 
 /* Appends a node to the list, after whatever it needs that is not there yet. A chain may be as
@@ -219,9 +255,8 @@ static ebb_status place(ebb_onnx_node *node, ebb_onnx_node ***end, ebb_error *er
     return EBB_OK;
 }
 
-static ebb_status read_nodes(ebb_onnx_importer *importer, const ebb_pb_message *message,
+static ebb_status read_nodes(ebb_onnx_importer *importer, ebb_pb_cursor messages, size_t count,
                              ebb_onnx_graph *graph) {
-    const size_t count = message->fields[GRAPH_NODE].count;
     importer->node_count += count;
     if (importer->node_count > EBB_MAX_NODES) {
         return EBB_FAIL(importer->error, EBB_ERROR_UNSUPPORTED, "the model has more than %d nodes",
@@ -231,7 +266,6 @@ static ebb_status read_nodes(ebb_onnx_importer *importer, const ebb_pb_message *
     if (!nodes) {
         return EBB_ERROR_MEMORY;
     }
-    ebb_pb_cursor messages = ebb_pb_each(message, GRAPH_NODE);
     for (size_t i = 0; i < count; i++) {
         ebb_pb_next(&messages, &nodes[i].message);
         EBB_TRY(declare_node(importer, graph, &nodes[i]));
@@ -282,30 +316,91 @@ static ebb_status read_inputs(ebb_onnx_importer *importer, const ebb_pb_message 
     return EBB_OK;
 }
 
-static ebb_status read_outputs(ebb_onnx_importer *importer, const ebb_pb_message *message,
-                               ebb_onnx_graph *graph) {
-    if (message->fields[GRAPH_OUTPUT].count == 0) {
+static ebb_status read_outputs(ebb_onnx_importer *importer, ebb_onnx_graph *graph) {
+    if (graph->output_count == 0) {
         return EBB_FAIL(importer->error, EBB_ERROR_MODEL, "the graph has no outputs");
     }
-    EBB_TRY(allocate_operands(importer, message->fields[GRAPH_OUTPUT].count, &graph->outputs));
-    graph->output_infos = ebb_pb_each(message, GRAPH_OUTPUT);
+    EBB_TRY(allocate_operands(importer, graph->output_count, &graph->outputs));
     ebb_pb_cursor infos = graph->output_infos;
+    ebb_onnx_definition **output = graph->outputs;
     for (ebb_bytes info; ebb_pb_next(&infos, &info);) {
         ebb_bytes name;
         EBB_TRY(ebb_onnx_port_name(info, &name, importer->error));
-        EBB_TRY(resolve(importer, graph, name, &graph->outputs[graph->output_count++]));
+        EBB_TRY(resolve_output(importer, graph, name, output++));
     }
     return EBB_OK;
 }
 
-static ebb_status read_graph(ebb_onnx_importer *importer, ebb_bytes bytes, ebb_onnx_graph *graph) {
+EBB_OWN_FRAME static ebb_status open_graph(ebb_onnx_importer *importer, ebb_bytes bytes,
+                                           ebb_onnx_graph *graph, ebb_pb_cursor *out_nodes,
+                                           size_t *out_count) {
     ebb_pb_message message;
     EBB_TRY(ebb_pb_scan(bytes, &graph_layout, &message, importer->error));
     graph->name = message.fields[GRAPH_NAME].bytes;
+    graph->output_count = message.fields[GRAPH_OUTPUT].count;
+    graph->output_infos = ebb_pb_each(&message, GRAPH_OUTPUT);
+    *out_nodes = ebb_pb_each(&message, GRAPH_NODE);
+    *out_count = message.fields[GRAPH_NODE].count;
     EBB_TRY(read_initializers(importer, &message, graph));
-    EBB_TRY(read_inputs(importer, &message, graph));
-    EBB_TRY(read_nodes(importer, &message, graph));
-    return read_outputs(importer, &message, graph);
+    return read_inputs(importer, &message, graph);
+}
+
+static ebb_status read_graph(ebb_onnx_importer *importer, ebb_bytes bytes, ebb_onnx_graph *graph) {
+    ebb_pb_cursor nodes;
+    size_t count = 0;
+    EBB_TRY(open_graph(importer, bytes, graph, &nodes, &count));
+    EBB_TRY(read_nodes(importer, nodes, count, graph));
+    return read_outputs(importer, graph);
+}
+
+/* ---- Calls. A function sees no names but its own. ---- */
+
+static ebb_status pass_arguments(ebb_onnx_importer *importer, ebb_onnx_node *call) {
+    const ebb_onnx_function *function = call->function;
+    ebb_onnx_graph *graph = call->inlined;
+    if (call->input_count > function->input_count || call->output_count > function->output_count) {
+        return EBB_FAIL(importer->error, EBB_ERROR_MODEL,
+                        "it has %zu inputs and %zu outputs, but its function only %zu and %zu",
+                        call->input_count, call->output_count, function->input_count,
+                        function->output_count);
+    }
+    ebb_onnx_attribute *defaults = NULL;
+    EBB_TRY(ebb_onnx_read_attributes(importer, function->defaults, &defaults));
+    ebb_onnx_add_defaults(&call->attributes, defaults);
+
+    EBB_TRY(allocate_operands(importer, function->input_count, &graph->inputs));
+    ebb_onnx_definition argument = {.kind = EBB_ONNX_ARGUMENT};
+    for (ebb_pb_cursor names = function->inputs; ebb_pb_next(&names, &argument.name);) {
+        const size_t index = graph->input_count++;
+        argument.outer = index < call->input_count ? call->inputs[index] : NULL;
+        EBB_TRY(define(importer, graph, argument, &graph->inputs[index]));
+    }
+    return EBB_OK;
+}
+
+static ebb_status read_call(ebb_onnx_importer *importer, ebb_onnx_node *call, uint32_t depth) {
+    const ebb_onnx_function *function = call->function;
+    EBB_TRY(ebb_onnx_check_depth(depth, importer->error));
+    ebb_onnx_graph *graph = call->inlined = ebb_onnx_scratch(importer, 1, sizeof *graph);
+    if (!graph) {
+        return EBB_ERROR_MEMORY;
+    }
+    *graph = (ebb_onnx_graph){.caller = call, .depth = depth, .output_count = call->output_count};
+    EBB_TRY(pass_arguments(importer, call));
+
+    const int64_t outer_opset = importer->opset;
+    importer->opset = function->opset;
+    EBB_TRY(read_nodes(importer, function->nodes, function->node_count, graph));
+    importer->opset = outer_opset;
+
+    EBB_TRY(allocate_operands(importer, call->output_count, &graph->outputs));
+    ebb_pb_cursor names = function->outputs;
+    ebb_bytes name;
+    for (size_t i = 0; i < call->output_count && ebb_pb_next(&names, &name); i++) {
+        EBB_TRY(call->outputs[i] ? resolve_output(importer, graph, name, &graph->outputs[i])
+                                 : EBB_OK);
+    }
+    return EBB_OK;
 }
 
 ebb_status ebb_onnx_read_outline(ebb_onnx_importer *importer, ebb_bytes graph,

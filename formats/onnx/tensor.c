@@ -145,8 +145,8 @@ static ebb_status make_constant(ebb_onnx_importer *importer, const ebb_pb_messag
     return *out_constant ? EBB_OK : importer->error->status;
 }
 
-ebb_status ebb_onnx_read_tensor(ebb_onnx_importer *importer, ebb_bytes tensor, ebb_bytes name,
-                                ebb_value **out_constant) {
+static ebb_status read_tensor(ebb_onnx_importer *importer, ebb_bytes tensor, ebb_bytes name,
+                              ebb_value **out_constant) {
     ebb_pb_message message;
     EBB_TRY(ebb_pb_scan(tensor, &tensor_layout, &message, importer->error));
     const char *text = ebb_onnx_string(importer, &importer->scratch,
@@ -159,4 +159,20 @@ ebb_status ebb_onnx_read_tensor(ebb_onnx_importer *importer, ebb_bytes tensor, e
         ebb_error_prefix(importer->error, "tensor '%s'", text);
     }
     return status;
+}
+
+/* A tensor in a function is one constant, however often that is called. */
+ebb_status ebb_onnx_read_tensor(ebb_onnx_importer *importer, ebb_bytes tensor, ebb_bytes name,
+                                ebb_value **out_constant) {
+    if (!importer->functions.count) {
+        return read_tensor(importer, tensor, name, out_constant);
+    }
+    ebb_table *table = &importer->shared_tensors;
+    ebb_value **shared = ebb_table_find(table, tensor.data, (ebb_bytes){0});
+    if (!shared) {
+        shared = ebb_table_add(table, tensor.data, (ebb_bytes){0}, sizeof *shared, importer->error);
+        EBB_TRY(shared ? read_tensor(importer, tensor, name, shared) : EBB_ERROR_MEMORY);
+    }
+    *out_constant = *shared;
+    return EBB_OK;
 }

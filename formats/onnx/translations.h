@@ -37,4 +37,8 @@ ebb_status ebb_onnx_upsample(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_resize_10(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_resize(ebb_onnx_draft *draft);
 
+/* scan.c */
+ebb_status ebb_onnx_scan_8(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_scan(ebb_onnx_draft *draft);
+
 #endif

@@ -65,6 +65,7 @@ int main(void) {
         {TEST_MODEL("mixed"), REMOTE, {3, 8}, 2},
         {TEST_MODEL("counting_loop"), REMOTE, {5}, 1},
         {TEST_MODEL("edited_list"), REMOTE, {3, 8}, 2},
+        {TEST_MODEL("scans"), REMOTE, {5}, 1},
     };
     const struct CMUnitTest tests[] = {
         {"on_the_reference", each_failure_is_a_clean_error, .initial_state = &scenarios[0]},
@@ -72,6 +73,7 @@ int main(void) {
         {"on_a_device", each_failure_is_a_clean_error, .initial_state = &scenarios[2]},
         {"in_a_loop", each_failure_is_a_clean_error, .initial_state = &scenarios[3]},
         {"with_sequences", each_failure_is_a_clean_error, .initial_state = &scenarios[4]},
+        {"in_scans_and_functions", each_failure_is_a_clean_error, .initial_state = &scenarios[5]},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -234,11 +234,11 @@ def test_all_unsupported_ops_are_listed_once_in_one_message():
         branch("f", "y", inside, inside),
     ]
     model = model_of(nodes)
-    twice = [make_node("Add", ["a", "a"], ["b"])]
+    twice = [make_node("Double", ["a"], ["b"], domain="local")]
     model.functions.append(helper.make_function("local", "Twice", ["a"], ["b"], twice, []))
     assert (
         "6 unsupported ops: StringConcat, com.example.Relu, ebb.Reorder (its domain is reserved), "
-        "FusedConv, local.Twice (a model-local function), StringSplit"
+        "FusedConv, local.Double, StringSplit"
     ) in refusal(model)
 
 
