@@ -5,11 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 
 import support
 
 SUITE = Path(onnx.__file__).parent / "backend" / "test" / "data"
+PLAIN_TYPES = {
+    *(TensorProto.BOOL, TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
+    *(TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64),
+    *(TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE),
+}
 
 
 def write_case(folder: Path, model: onnx.ModelProto, *data_sets, **tolerances) -> Path:
@@ -44,3 +49,11 @@ def reasons(cases: dict[str, dict], *results: str) -> dict[str, str]:
     """Why cases had one of `results`; by default, why they did not pass."""
     wanted = results or ("failed", "unsupported")
     return {name: case["reason"] for name, case in cases.items() if case["result"] in wanted}
+
+
+def is_plain(model: onnx.ModelProto) -> bool:
+    """It uses the default domain alone, and takes and gives only tensors of Ebb's types."""
+    ports = (*model.graph.input, *model.graph.output)
+    return all(node.domain == "" for node in model.graph.node) and all(
+        port.type.tensor_type.elem_type in PLAIN_TYPES for port in ports
+    )

@@ -18,6 +18,7 @@ from models.requests import input_flags
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_DIR = ROOT / os.environ.get("EBB_BUILD_DIR", "build")
 COMMAND = BUILD_DIR / "bin" / "ebb"
+BACKENDS = ("ref", "onednn")
 
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-6

@@ -1,0 +1,93 @@
+"""Random graphs give the same results on every backend, with any passes, and as ONNX Runtime."""
+
+import os
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
+
+import graphs
+import support
+from conformance import conform, reasons, write_case
+from random_graphs import REQUESTS, RandomGraph
+from random_steps import STEPS
+
+FIRST_SEED = int(os.environ.get("RANDOM_GRAPH_SEED", "0"))
+BATCH = 50
+
+
+def expected_outputs(graph, model, index):
+    """ONNX Runtime's, unless it lacks a kernel or a tensor is empty, where it is not reliable."""
+    if not graph.has_empty[index]:
+        try:
+            return graphs.run_as_written(model, graph.request(index))
+        except NoKernel:
+            pass
+    return support.run_ebb(model, graph.request(index), "--backends", "ref", "--no-passes").outputs
+
+
+def write_random_case(folder, seed):
+    graph = RandomGraph(seed, STEPS)
+    model, shapes = graph.grow()
+    data_sets, largest = [], 1.0
+    for index in range(REQUESTS):
+        try:
+            outputs = expected_outputs(graph, model, index)
+            for port, output in zip(model.graph.output, outputs, strict=True):
+                assert port.name not in shapes or output.shape == tuple(shapes[port.name][:, index])
+                assert np.isfinite(output).all()
+                if output.dtype.kind == "f":
+                    largest = max(largest, float(np.abs(output).max(initial=0)))
+        except Exception as error:
+            raise AssertionError(
+                f"seed {seed}, request {index}:\n{onnx.printer.to_text(model.graph)}"
+            ) from error
+        data_sets.append((graph.request(index).values(), outputs))
+    # The first comes again, to meet the plans and the memory that the others left.
+    write_case(
+        folder / f"seed_{seed}", model, *data_sets, data_sets[0], rtol=1e-4, atol=2e-5 * largest
+    )
+
+
+def batches():
+    marks = [[], *[[pytest.mark.release]] * 5, *[[pytest.mark.slow]] * 54]
+    return [pytest.param(FIRST_SEED + i * BATCH, marks=mark) for i, mark in enumerate(marks)]
+
+
+@pytest.mark.parametrize("first", batches())
+def test_random_graphs_give_the_same_results_everywhere(first, tmp_path):
+    for seed in range(first, first + BATCH):
+        write_random_case(tmp_path, seed)
+    passes = [each["name"] for each in support.ebb_json("passes")["passes"]]
+    some = np.random.default_rng(first).choice(passes, len(passes) // 2, replace=False)
+    faults = {}
+    for backend in support.BACKENDS:
+        for flags in (
+            ["--threads", "3"],
+            ["--no-passes"],
+            [flag for name in some for flag in ("--disable-pass", str(name))],
+        ):
+            cases = conform(tmp_path, "--backends", backend, *flags)
+            assert len(cases) == BATCH
+            for name, why in reasons(cases).items():
+                faults.setdefault(name, f"{backend} {' '.join(flags)}: {why}")
+    assert not faults, "\n".join(f"{tmp_path / name}: {why}" for name, why in faults.items())
+
+
+@pytest.mark.release
+def test_random_graphs_reach_every_fusion_and_control_flow():
+    ran, empty = Counter(), 0
+    for seed in range(3 * BATCH):
+        graph = RandomGraph(seed, STEPS)
+        model, _ = graph.grow()
+        written = onnx.printer.to_text(model.graph)
+        nodes = support.inspect(model, "--backends", "onednn")["nodes"]
+        ran.update({node["op"] for node in nodes if f"= {node['op']}" not in written})
+        ran.update({f"depth {node['depth']}" for node in nodes})
+        empty += graph.has_empty.any()
+    made = ["ebb.FusedConv", "ebb.FusedConvTranspose", "ebb.FusedMatMul", "ebb.Reorder"]
+    made += ["LayerNormalization", "Gelu", "Swish", "HardSwish", "depth 1", "depth 2"]
+    assert [op for op in made if ran[op] < 3] == []
+    assert BATCH <= empty <= 2.5 * BATCH
