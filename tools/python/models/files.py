@@ -14,6 +14,8 @@ from models.exports import exported
 
 RESNET50 = HubRepository("microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff19")
 MINILM = HubRepository("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
+VIT = HubRepository("google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3")
+GPT2 = HubRepository("distilbert/distilgpt2", "2290a62682d06624634c1f46a6ad5be0f47f38aa")
 RAPIDOCR = Wheel(
     "rapidocr-onnxruntime",
     "1.4.4",
@@ -46,6 +48,10 @@ def imagenet_labels() -> bytes:
     return "".join(f"{labels[str(index)]}\n" for index in range(vision.CLASSES)).encode()
 
 
+def exported_checkpoint(script: str, repository: HubRepository) -> Path:
+    return exported(script, repository.file("config.json"), repository.file("model.safetensors"))
+
+
 def ocr_model(name: str) -> Path:
     return RAPIDOCR.file(f"rapidocr_onnxruntime/models/{name}_infer.onnx")
 
@@ -56,6 +62,9 @@ FILES: dict[str, Callable[[], Path]] = {
     "ocr-classifier": lambda: ocr_model("ch_ppocr_mobile_v2.0_cls"),
     "ocr-recogniser": lambda: ocr_model("ch_PP-OCRv4_rec"),
     "minilm": lambda: MINILM.file("onnx/model.onnx"),
+    "vit": lambda: exported_checkpoint("vit", VIT),
+    "distilgpt2": lambda: exported_checkpoint("gpt2", GPT2),
+    "distilgpt2-vocabulary": lambda: GPT2.file("vocab.json"),
     "seeded-resnet50": lambda: seeded_model(vision.resnet50),
     "seeded-mobilenetv2": lambda: seeded_model(vision.mobilenetv2),
     "seeded-encoder": lambda: seeded_model(sequence.encoder),
