@@ -10,6 +10,7 @@ ebb_pass_function ebb_pass_fold_constants;
 ebb_pass_function ebb_pass_fold_reshape_targets;
 ebb_pass_function ebb_pass_remove_dead_code;
 ebb_pass_function ebb_pass_fold_batch_norm;
+ebb_pass_function ebb_pass_dequantize_weights;
 ebb_pass_function ebb_pass_fuse_layer_norm;
 ebb_pass_function ebb_pass_fuse_gelu;
 ebb_pass_function ebb_pass_fuse_swish;

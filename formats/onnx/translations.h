@@ -40,5 +40,7 @@ ebb_status ebb_onnx_resize(ebb_onnx_draft *draft);
 /* scan.c */
 ebb_status ebb_onnx_scan_8(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_scan(ebb_onnx_draft *draft);
+/* layers.c */
+ebb_status ebb_onnx_output_dtype(ebb_onnx_draft *draft);
 
 #endif

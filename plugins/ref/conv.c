@@ -1,14 +1,16 @@
-/* Conv, ConvTranspose and their fused forms.
+/* Conv, ConvTranspose, their fused forms, ConvInteger and QLinearConv.
  *
  * A convolution is a matrix product for each image and group: filters x (taps, channels) times
  * (taps, channels) x positions. A depthwise one has too little in each product, and slides instead.
  * A transposed one is several plain ones, each of which writes every stride-th output. */
 #include "plugins/ref/epilogue.h"
+#include "plugins/ref/quantized.h"
 #include "plugins/ref/window.h"
 
 typedef struct convolution {
     ref_window window;
     ref_epilogue epilogue;
+    ref_quantized_product quantized; /* in place of the epilogue; all NULL for floats */
     const ebb_operand *weights;
     int64_t groups;
     int64_t channels; /* inputs and outputs of one group */
@@ -17,6 +19,25 @@ typedef struct convolution {
     int64_t channel_pitch;
     int64_t filter_pitch;
 } convolution;
+
+/* Finishes a block of sums, whose filters are given as a place in the bias. */
+static void finish(const convolution *job, ref_span sums, int64_t count, ref_place filters,
+                   ref_place output) {
+    const ref_quantized_product *operands = &job->quantized;
+    if (!operands->result.values) {
+        ref_finish(&job->epilogue, sums, count, filters, output);
+        return;
+    }
+    int64_t exact[REF_BLOCK];
+    ref_convert(ref_dense(exact, EBB_INT64), sums, count);
+    for (int64_t i = 0; operands->bias && i < count; i++) {
+        exact[i] += ((const int32_t *)operands->bias->data)[filters.offset + i * filters.stride];
+    }
+    ref_span filter_scales = ref_parameters(operands->right.scale, filters.offset);
+    filter_scales.stride *= filters.stride;
+    ref_store_sums(operands, ref_span_of(operands->result.values, output.offset, output.stride),
+                   exact, ref_parameters(operands->left.scale, 0), filter_scales, count);
+}
 
 /* ---- As a product ---- */
 
@@ -63,6 +84,9 @@ static void read_filters(const void *source, const ref_panel *panel) {
                          ref_span_of(job->weights, offset, job->channel_pitch), job->filter_pitch,
                          panel->rows.count, tap.digits.count);
     }
+    int64_t filter = panel->batch % job->groups * job->filters + panel->rows.first;
+    ref_offset_lines(panel->span.data, panel->pitch, panel->rows.count, panel->columns.count,
+                     ref_parameters(job->quantized.right.zero_point, filter), -1);
 }
 
 /* The offset of the input row that a tap joins to an output row, or -1 in the padding. */
@@ -80,11 +104,18 @@ static int64_t input_row(const ref_window *window, int64_t row, const int64_t *t
     return offset;
 }
 
+/* Padding stands for zero, so it has the zero point until that is taken from the whole panel. */
+static void offset_patches(const convolution *job, const ref_panel *panel, int sign) {
+    ref_offset_lines(panel->span.data, panel->span.stride, panel->columns.count, panel->rows.count,
+                     ref_parameters(job->quantized.left.zero_point, 0), sign);
+}
+
 static void read_patches(const void *source, const ref_panel *panel) {
     const convolution *job = source;
     const ref_window *window = &job->window;
     const ref_window_axis *last = &window->axes[REF_LAST_AXIS];
     int64_t stride = ref_min(last->stride, last->inputs) * last->input_pitch;
+    offset_patches(job, panel, 1);
     for (stretch tap = {0}; next_stretch(panel->rows, job->channels, &tap);) {
         int64_t indices[REF_AXES];
         tap_indices(window, tap.upper, indices);
@@ -98,12 +129,14 @@ static void read_patches(const void *source, const ref_panel *panel) {
             if (offset >= 0 && inside.count > 0) {
                 offset += plane + (start + inside.first * last->stride) * last->input_pitch;
                 int64_t column = row.skipped + inside.first - row.digits.first;
-                ref_convert_rows(ref_shift(panel->span, tap.skipped * panel->pitch + column),
+                ref_convert_rows(ref_shift(panel->span, tap.skipped * panel->pitch +
+                                                            column * panel->span.stride),
                                  panel->pitch, ref_span_of(window->input, offset, stride),
                                  window->input_pitches[1], tap.digits.count, inside.count);
             }
         }
     }
+    offset_patches(job, panel, -1);
 }
 
 static void write_outputs(const void *source, const ref_panel *panel) {
@@ -120,8 +153,8 @@ static void write_outputs(const void *source, const ref_panel *panel) {
         for (int64_t i = 0; i < panel->rows.count; i++) {
             ref_place output = {offset + (filter + i) * window->output_pitches[1],
                                 last->output_pitch};
-            ref_finish(&job->epilogue, ref_shift(panel->span, i * panel->pitch + row.skipped),
-                       row.digits.count, (ref_place){filter + i, 0}, output);
+            finish(job, ref_shift(panel->span, i * panel->pitch + row.skipped), row.digits.count,
+                   (ref_place){filter + i, 0}, output);
         }
     }
 }
@@ -132,6 +165,7 @@ static ref_product product_of(const convolution *job) {
                            .columns = 1,
                            .depth = job->channels,
                            .dtype = job->window.output->dtype,
+                           .quantized = job->quantized.result.values != NULL,
                            .source = job,
                            .read_left = read_filters,
                            .read_right = read_patches,
@@ -148,6 +182,8 @@ static ref_product product_of(const convolution *job) {
 typedef struct weighted_sums {
     const convolution *job;
     const ref_lanes *lanes;
+    double input_zero;
+    double weight_zeros[REF_BLOCK]; /* set only if the weights have zero points */
     double sums[REF_BLOCK];
 } weighted_sums;
 
@@ -160,9 +196,14 @@ static void add_weighted_tap(void *argument, const ref_tap *tap) {
                                state->lanes->channel * pitch + tap->weight_offset,
                                state->lanes->across_channels ? pitch : 0),
                    tap->lanes.count);
+    if (state->job->quantized.right.zero_point) {
+        ref_update(&ref_subtract, EBB_FLOAT64, weights, state->weight_zeros + tap->lanes.first,
+                   tap->lanes.count);
+    }
+    double input_zero = state->input_zero;
     double *sums = state->sums + tap->lanes.first;
     for (int64_t i = 0; i < tap->lanes.count; i++) {
-        sums[i] += weights[i] * tap->values[i];
+        sums[i] += weights[i] * (tap->values[i] - input_zero);
     }
 }
 
@@ -171,11 +212,18 @@ static void convolve_lanes(const void *argument, const ref_lanes *lanes) {
     weighted_sums state;
     state.job = job;
     state.lanes = lanes;
+    const ebb_operand *input_zero = job->quantized.left.zero_point;
+    state.input_zero = input_zero ? ref_real_at(input_zero, 0) : 0;
+    ref_span weight_zeros = ref_parameters(job->quantized.right.zero_point, lanes->channel);
+    if (weight_zeros.data) {
+        weight_zeros.stride *= lanes->across_channels;
+        ref_load_reals(state.weight_zeros, weight_zeros, lanes->count);
+    }
     memset(state.sums, 0, lanes->count * sizeof *state.sums);
     ref_window_visit_taps(&job->window, lanes, add_weighted_tap, &state);
-    ref_finish(&job->epilogue, ref_dense(state.sums, EBB_FLOAT64), lanes->count,
-               (ref_place){lanes->channel, lanes->across_channels ? 1 : 0},
-               (ref_place){job->window.output_offset + lanes->output_offset, lanes->output_stride});
+    finish(job, ref_dense(state.sums, EBB_FLOAT64), lanes->count,
+           (ref_place){lanes->channel, lanes->across_channels ? 1 : 0},
+           (ref_place){job->window.output_offset + lanes->output_offset, lanes->output_stride});
 }
 
 static bool is_depthwise(const convolution *job) {
@@ -241,11 +289,15 @@ static bool is_transposed(const ebb_step *step) {
 }
 
 static void describe(const ebb_step *step, convolution *job) {
-    const ebb_operand *weights = step->inputs[1];
+    bool is_float = ref_is_real(step->inputs[0]->dtype);
+    ref_quantized_product quantized =
+        is_float ? (ref_quantized_product){0} : ref_quantized_operands(step);
+    const ebb_operand *weights = is_float ? step->inputs[1] : quantized.right.values;
     int64_t strides[EBB_MAX_RANK];
     ebb_strides(weights, strides);
     int64_t groups = ref_max(ebb_op_int(step->op, "group"), 1);
     *job = (convolution){.epilogue = ref_epilogue_of(step),
+                         .quantized = quantized,
                          .weights = weights,
                          .groups = groups,
                          .channels = step->inputs[0]->dims[1] / groups,
@@ -289,6 +341,8 @@ static ebb_status run_conv(const ebb_step *step, ebb_error *error) {
 const ebb_kernel ref_conv_kernels[] = {
     CONVOLUTION("", "Conv", 0),
     CONVOLUTION("", "ConvTranspose", 0),
+    CONVOLUTION("", "ConvInteger", 0),
+    CONVOLUTION("", "QLinearConv", 0),
     CONVOLUTION("ebb", "FusedConv", REF_INPUT(REF_RESIDUAL)),
     CONVOLUTION("ebb", "FusedConvTranspose", REF_INPUT(REF_RESIDUAL)),
     {0},

@@ -1,13 +1,17 @@
-/* Floats of 32 bits or fewer are multiplied in float32, but only TILE_DEPTH terms are added in it:
+/* Floats of 32 bits or fewer are multiplied in float32, but only one tile's terms are added in it:
  * those partial sums go into float64 totals. Integers wrap. */
 #include "plugins/ref/product.h"
 
 #include <stdatomic.h>
 
-/* A patch is the part of a tile that stays in registers. Tiles are multiples of it, and their
- * width is no power of two, which would map every row to the same few sets of the cache. */
+#if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
+#include <sys/platform/x86.h>
+#define MAY_HAVE_AVX2
+#endif
+
+/* A patch is the part of a tile that stays in registers. Tiles are multiples of it. */
 enum { PATCH_ROWS = 4, PATCH_COLUMNS = 8 };
-enum { TILE_ROWS = 128, TILE_COLUMNS = 120, TILE_DEPTH = 144 };
+enum { TILE_ROWS = 128 };
 enum { LEAST_TERMS_TO_SHARE = 1 << 20 };
 
 /* Adds one patch of left x right to `totals`, whose rows are `pitch` apart, as are `right`'s. */
@@ -41,11 +45,80 @@ PATCH_FUNCTION(float32_patch, float, double)
 PATCH_FUNCTION(float64_patch, double, double)
 PATCH_FUNCTION(integer_patch, uint64_t, uint64_t)
 
+/* The same for dense columns on the right, and a depth that is a multiple of LINE_MULTIPLE. Sums of
+ * products of int16 along lines are what compilers turn into multiply-adds of pairs, which cannot
+ * saturate as those of bytes do. */
+enum { LINE_MULTIPLE = 16 };
+
+__attribute__((always_inline)) static inline void multiply_lines(int64_t *totals,
+                                                                 const int16_t *left,
+                                                                 const int16_t *right,
+                                                                 int64_t pitch, int64_t depth) {
+    enum { COLUMNS = 2 };
+    for (int first = 0; first < PATCH_COLUMNS; first += COLUMNS) {
+        int32_t sums[PATCH_ROWS][COLUMNS] = {{0}};
+#pragma GCC unroll 1
+        for (int64_t k = 0; k < (depth & -LINE_MULTIPLE); k++) {
+            for (int row = 0; row < PATCH_ROWS; row++) {
+                for (int column = 0; column < COLUMNS; column++) {
+                    sums[row][column] +=
+                        left[row * depth + k] * right[(first + column) * depth + k];
+                }
+            }
+        }
+        for (int row = 0; row < PATCH_ROWS; row++) {
+            for (int column = 0; column < COLUMNS; column++) {
+                totals[row * pitch + first + column] += sums[row][column];
+            }
+        }
+    }
+}
+
+static void quantized_patch(void *totals, const void *left, const void *right, int64_t pitch,
+                            int64_t depth) {
+    multiply_lines(totals, left, right, pitch, depth);
+}
+
+#ifdef MAY_HAVE_AVX2
+/* Twice as fast, and integers come out the same. */
+__attribute__((target("avx2"))) static void quantized_patch_avx2(void *totals, const void *left,
+                                                                 const void *right, int64_t pitch,
+                                                                 int64_t depth) {
+    multiply_lines(totals, left, right, pitch, depth);
+}
+#endif
+
+typedef struct method {
+    patch_function *patch;
+    ebb_dtype factor_type;
+    ebb_dtype total_type;
+    int64_t tile_columns;
+    int64_t tile_depth;
+    int64_t depth_multiple;
+} method;
+
+static method choose_method(const ref_product *product) {
+    if (product->quantized) {
+        method quantized = {quantized_patch, EBB_INT16, EBB_INT64, 64, 384, LINE_MULTIPLE};
+#ifdef MAY_HAVE_AVX2
+        quantized.patch = CPU_FEATURE_ACTIVE(AVX2) ? quantized_patch_avx2 : quantized_patch;
+#endif
+        return quantized;
+    }
+    /* The width is no power of two, which would map every row to the same few sets of the cache. */
+    ebb_dtype wide = ref_wide_type(product->dtype);
+    method chosen = {wide == EBB_FLOAT64 ? float64_patch : integer_patch, wide, wide, 120, 144, 1};
+    if (wide == EBB_FLOAT64 && product->dtype != EBB_FLOAT64) {
+        chosen.patch = float32_patch;
+        chosen.factor_type = EBB_FLOAT32;
+    }
+    return chosen;
+}
+
 /* How a product is cut up. Each thread at work has a slot of the workspace, for three panels. */
 typedef struct tiling {
     const ref_product *product;
-    ebb_dtype factor_type;
-    patch_function *patch;
+    method method;
     int64_t row_tiles;
     int64_t column_tiles;
     int64_t tiles;
@@ -62,25 +135,21 @@ static int64_t round_up(int64_t value, int64_t multiple) {
 }
 
 static void plan_tiles(const ebb_step *step, const ref_product *product, tiling *out_plan) {
-    ebb_dtype wide = ref_wide_type(product->dtype);
-    bool single = wide == EBB_FLOAT64 && product->dtype != EBB_FLOAT64;
+    const method chosen = choose_method(product);
     *out_plan = (tiling){
         .product = product,
-        .factor_type = single ? EBB_FLOAT32 : wide,
-        .patch = single                ? float32_patch
-                 : wide == EBB_FLOAT64 ? float64_patch
-                                       : integer_patch,
+        .method = chosen,
         .row_tiles = ref_divide_up(product->rows, TILE_ROWS),
-        .column_tiles = ref_divide_up(product->columns, TILE_COLUMNS),
+        .column_tiles = ref_divide_up(product->columns, chosen.tile_columns),
         .workspace = step->workspace,
     };
     out_plan->tiles = product->batches * out_plan->row_tiles * out_plan->column_tiles;
 
     int64_t rows = round_up(ref_min(product->rows, TILE_ROWS), PATCH_ROWS);
-    int64_t columns = round_up(ref_min(product->columns, TILE_COLUMNS), PATCH_COLUMNS);
-    int64_t depth = ref_min(product->depth, TILE_DEPTH);
-    int64_t factor_bytes = (int64_t)ebb_dtype_bytes(out_plan->factor_type);
-    out_plan->left_at = rows * columns * (int64_t)ebb_dtype_bytes(wide);
+    int64_t columns = round_up(ref_min(product->columns, chosen.tile_columns), PATCH_COLUMNS);
+    int64_t depth = round_up(ref_min(product->depth, chosen.tile_depth), chosen.depth_multiple);
+    int64_t factor_bytes = (int64_t)ebb_dtype_bytes(chosen.factor_type);
+    out_plan->left_at = rows * columns * (int64_t)ebb_dtype_bytes(chosen.total_type);
     out_plan->right_at = out_plan->left_at + rows * depth * factor_bytes;
     out_plan->slot_bytes = round_up(out_plan->right_at + depth * columns * factor_bytes, 64);
 
@@ -95,37 +164,42 @@ static ref_range tile_range(int64_t index, int64_t length, int64_t size) {
     return (ref_range){index * length, ref_min(length, size - index * length)};
 }
 
-static void clear(const ref_panel *panel, int64_t rows) {
-    memset(panel->span.data, 0, rows * panel->pitch * ebb_dtype_bytes(panel->span.dtype));
+/* A dense span of zeros. */
+static ref_span cleared(char *memory, ebb_dtype dtype, int64_t count) {
+    memset(memory, 0, count * ebb_dtype_bytes(dtype));
+    return ref_dense(memory, dtype);
 }
 
 static void compute_tile(const tiling *plan, int64_t tile, char *slot) {
     const ref_product *product = plan->product;
+    const method *how = &plan->method;
     int64_t batch = tile / plan->row_tiles / plan->column_tiles;
     ref_range rows = tile_range(tile % plan->row_tiles, TILE_ROWS, product->rows);
-    ref_range columns =
-        tile_range(tile / plan->row_tiles % plan->column_tiles, TILE_COLUMNS, product->columns);
+    ref_range columns = tile_range(tile / plan->row_tiles % plan->column_tiles, how->tile_columns,
+                                   product->columns);
     int64_t height = round_up(rows.count, PATCH_ROWS);
     int64_t pitch = round_up(columns.count, PATCH_COLUMNS);
-    ref_panel totals = {batch, rows, columns, ref_dense(slot, ref_wide_type(product->dtype)),
+    ref_panel totals = {batch, rows, columns, cleared(slot, how->total_type, height * pitch),
                         pitch};
-    clear(&totals, height);
 
-    for (int64_t part = 0; part * TILE_DEPTH < product->depth; part++) {
-        ref_range depth = tile_range(part, TILE_DEPTH, product->depth);
-        ref_panel left = {batch, rows, depth, ref_dense(slot + plan->left_at, plan->factor_type),
-                          depth.count};
+    for (int64_t part = 0; part * how->tile_depth < product->depth; part++) {
+        ref_range depth = tile_range(part, how->tile_depth, product->depth);
+        int64_t terms = round_up(depth.count, how->depth_multiple);
+        ref_panel left = {batch, rows, depth,
+                          cleared(slot + plan->left_at, how->factor_type, height * terms), terms};
         ref_panel right = {batch, depth, columns,
-                           ref_dense(slot + plan->right_at, plan->factor_type), pitch};
-        clear(&left, height);
-        clear(&right, depth.count);
+                           cleared(slot + plan->right_at, how->factor_type, terms * pitch), pitch};
+        if (product->quantized) {
+            right.pitch = 1;
+            right.span.stride = terms;
+        }
         product->read_left(product->source, &left);
         product->read_right(product->source, &right);
         for (int64_t row = 0; row < height; row += PATCH_ROWS) {
             for (int64_t column = 0; column < pitch; column += PATCH_COLUMNS) {
-                plan->patch(ref_shift(totals.span, row * pitch + column).data,
-                            ref_shift(left.span, row * left.pitch).data,
-                            ref_shift(right.span, column).data, pitch, depth.count);
+                how->patch(ref_shift(totals.span, row * pitch + column).data,
+                           ref_shift(left.span, row * left.pitch).data,
+                           ref_shift(right.span, column * right.span.stride).data, pitch, terms);
             }
         }
     }

@@ -10,7 +10,7 @@ typedef struct ref_range {
     int64_t count;
 } ref_range;
 
-/* Part of one matrix, as dense rows that start a pitch apart. */
+/* Part of one matrix, as rows that start a pitch apart. They are dense, but for `quantized`. */
 typedef struct ref_panel {
     int64_t batch;
     ref_range rows;
@@ -25,6 +25,10 @@ typedef struct ref_product {
     int64_t columns;
     int64_t depth;   /* may be 0 */
     ebb_dtype dtype; /* of the factors */
+    /* In place of a type: the factors are 8-bit integers less their zero points, in panels of
+     * int16, and the sums are exact, in int64. The right panel has dense columns, a stride apart.
+     */
+    bool quantized;
     const void *source;
     /* These fill a panel of the rows x depth and the depth x columns matrix. It arrives zeroed. */
     void (*read_left)(const void *source, const ref_panel *panel);

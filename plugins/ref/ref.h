@@ -23,6 +23,8 @@ extern const ebb_kernel ref_movement_kernels[];
 extern const ebb_kernel ref_normalization_kernels[];
 extern const ebb_kernel ref_pattern_kernels[];
 extern const ebb_kernel ref_pool_kernels[];
+extern const ebb_kernel ref_quantization_kernels[];
+extern const ebb_kernel ref_quantized_matmul_kernels[];
 extern const ebb_kernel ref_random_kernels[];
 extern const ebb_kernel ref_rearrangement_kernels[];
 extern const ebb_kernel ref_reduce_kernels[];

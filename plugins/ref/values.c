@@ -89,6 +89,23 @@ CONVERTER(signed_for_narrowing, double, int64_t,
           x < 0 ? -keep_rounding(0 - (uint64_t)x) : keep_rounding((uint64_t)x))
 CONVERTER(unsigned_for_narrowing, double, uint64_t, keep_rounding(x))
 
+/* Quantised models spend their time on these, which would otherwise take two or three passes. */
+/* NOLINTBEGIN(bugprone-signed-char-misuse,cert-str34-c): int8_t is a number here */
+CONVERTER(int8_to_int16, int16_t, int8_t, x)
+/* NOLINTEND(bugprone-signed-char-misuse,cert-str34-c) */
+CONVERTER(uint8_to_int16, int16_t, uint8_t, x)
+CONVERTER(int8_to_float32, float, int8_t, x)
+CONVERTER(uint8_to_float32, float, uint8_t, x)
+CONVERTER(int32_to_float32, float, int32_t, x)
+CONVERTER(int32_to_8, uint8_t, int32_t, x)
+
+static converter *const shortcuts[EBB_INT32 + 1][EBB_INT32 + 1] = {
+    [EBB_INT8] = {[EBB_INT16] = int8_to_int16, [EBB_FLOAT32] = int8_to_float32},
+    [EBB_UINT8] = {[EBB_INT16] = uint8_to_int16, [EBB_FLOAT32] = uint8_to_float32},
+    [EBB_INT32] =
+        {[EBB_INT8] = int32_to_8, [EBB_UINT8] = int32_to_8, [EBB_FLOAT32] = int32_to_float32},
+};
+
 CONVERTER(copy_8, uint8_t, uint8_t, x)
 CONVERTER(copy_16, uint16_t, uint16_t, x)
 CONVERTER(copy_32, uint32_t, uint32_t, x)
@@ -138,7 +155,7 @@ static converter *direct_converter(ebb_dtype to, ebb_dtype from) {
     if (from == EBB_UINT64) {
         return to == EBB_FLOAT64 ? unsigned_to_real : types[to].from_integer;
     }
-    return NULL;
+    return from <= EBB_INT32 && to <= EBB_INT32 ? shortcuts[from][to] : NULL;
 }
 
 static void convert_in_passes(ref_span to, ref_span from, int64_t count) {

@@ -15,6 +15,7 @@ extern const ebb_schema ebb_movement_schemas[];
 extern const ebb_schema ebb_normalization_schemas[];
 extern const ebb_schema ebb_pattern_schemas[];
 extern const ebb_schema ebb_pooling_schemas[];
+extern const ebb_schema ebb_quantization_schemas[];
 extern const ebb_schema ebb_random_schemas[];
 extern const ebb_schema ebb_rearrangement_schemas[];
 extern const ebb_schema ebb_reduction_schemas[];

@@ -21,6 +21,9 @@ RAPIDOCR = Wheel(
     "1.4.4",
     "971d7d5f223a7a808662229df1ef69893809d8457d834e6373d3854bc1782cbf",
 )
+SILERO_VAD = Wheel(
+    "silero-vad", "6.3", "4ac390372ab796e13051684f3f61bb87e2ee49ed947626285f4d55a19e6a3b90"
+)
 SCIKIT_IMAGE = Wheel(
     "scikit-image", "0.25.2", "a17e17eb8562660cc0d31bb55643a4da996a81944b82c54805c91b3fe66f4824"
 )
@@ -65,6 +68,9 @@ FILES: dict[str, Callable[[], Path]] = {
     "vit": lambda: exported_checkpoint("vit", VIT),
     "distilgpt2": lambda: exported_checkpoint("gpt2", GPT2),
     "distilgpt2-vocabulary": lambda: GPT2.file("vocab.json"),
+    "minilm-quantised": lambda: MINILM.file("onnx/model_quantized.onnx"),
+    "silero-vad": lambda: SILERO_VAD.file("silero_vad/data/silero_vad.onnx"),
+    "silero-vad-sequence": lambda: SILERO_VAD.file("silero_vad/data/silero_vad_16k_sequence.onnx"),
     "seeded-resnet50": lambda: seeded_model(vision.resnet50),
     "seeded-mobilenetv2": lambda: seeded_model(vision.mobilenetv2),
     "seeded-encoder": lambda: seeded_model(sequence.encoder),
