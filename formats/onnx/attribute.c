@@ -9,6 +9,7 @@ enum {
     ATTRIBUTE_GRAPH = 6,
     ATTRIBUTE_FLOATS = 7,
     ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_STRINGS = 9,
     ATTRIBUTE_TYPE_PROTO = 14,
     ATTRIBUTE_TYPE = 20,
     ATTRIBUTE_REFERENCE = 21
@@ -22,6 +23,7 @@ static const ebb_pb_layout attribute_layout = {"AttributeProto",
                                                 [ATTRIBUTE_GRAPH] = EBB_PB_MESSAGE,
                                                 [ATTRIBUTE_FLOATS] = EBB_PB_FIXED32,
                                                 [ATTRIBUTE_INTS] = EBB_PB_VARINT,
+                                                [ATTRIBUTE_STRINGS] = EBB_PB_BYTES,
                                                 [ATTRIBUTE_TYPE_PROTO] = EBB_PB_MESSAGE,
                                                 [ATTRIBUTE_TYPE] = EBB_PB_VARINT,
                                                 [ATTRIBUTE_REFERENCE] = EBB_PB_BYTES}};
@@ -42,7 +44,7 @@ static const attribute_type types[] = {
     {EBB_ONNX_ATTRIBUTE_GRAPH, ATTRIBUTE_GRAPH, "a graph"},
     {EBB_ATTRIBUTE_FLOATS, ATTRIBUTE_FLOATS, "a list of floats"},
     {EBB_ATTRIBUTE_INTS, ATTRIBUTE_INTS, "a list of integers"},
-    {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a list of strings"},
+    {EBB_ONNX_ATTRIBUTE_STRINGS, ATTRIBUTE_STRINGS, "a list of strings"},
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a list of tensors"},
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a list of graphs"},
     {EBB_ONNX_ATTRIBUTE_OTHER, 0, "a sparse tensor"},
@@ -99,6 +101,7 @@ static ebb_status read_attribute(ebb_onnx_importer *importer, ebb_bytes bytes,
     const attribute_type *type = type_of(&message);
     attribute->description = type->description;
     attribute->message = message.fields[type->field].bytes;
+    attribute->strings = ebb_pb_each(&message, ATTRIBUTE_STRINGS);
 
     ebb_attribute *value = &attribute->value;
     *value = (ebb_attribute){.struct_size = sizeof *value, .kind = type->kind};

@@ -10,13 +10,15 @@ enum {
     EBB_ONNX_ATTRIBUTE_GRAPH,
     EBB_ONNX_ATTRIBUTE_REFERENCE, /* to a call's attribute, which `value.string` names */
     EBB_ONNX_ATTRIBUTE_TYPE,
-    EBB_ONNX_ATTRIBUTE_OTHER /* sparse tensors, lists of strings and the like */
+    EBB_ONNX_ATTRIBUTE_STRINGS,
+    EBB_ONNX_ATTRIBUTE_OTHER /* sparse tensors, lists of tensors and the like */
 };
 
 typedef struct ebb_onnx_attribute {
     ebb_attribute value;
     const char *description;     /* of its kind: "a list of integers" */
     ebb_bytes message;           /* of a tensor, graph or type */
+    ebb_pb_cursor strings;       /* of a list of them */
     struct ebb_onnx_graph *body; /* a graph's outline */
     struct ebb_onnx_attribute *next;
 } ebb_onnx_attribute;

@@ -94,7 +94,7 @@ ebb_status ebb_onnx_take_string(ebb_onnx_draft *draft, const char *name, const c
     return EBB_OK;
 }
 
-static ebb_status set_attribute(ebb_onnx_draft *draft, ebb_attribute value) {
+ebb_status ebb_onnx_set_attribute(ebb_onnx_draft *draft, ebb_attribute value) {
     ebb_onnx_attribute *added = ebb_onnx_scratch(draft->importer, 1, sizeof *added);
     if (!added) {
         return EBB_ERROR_MEMORY;
@@ -111,8 +111,8 @@ ebb_status ebb_onnx_set_int(ebb_onnx_draft *draft, const char *name, int64_t val
     if (!copy) {
         return EBB_ERROR_MEMORY;
     }
-    return set_attribute(draft,
-                         (ebb_attribute){.kind = EBB_ATTRIBUTE_INT, .name = name, .ints = copy});
+    return ebb_onnx_set_attribute(
+        draft, (ebb_attribute){.kind = EBB_ATTRIBUTE_INT, .name = name, .ints = copy});
 }
 
 ebb_status ebb_onnx_set_float(ebb_onnx_draft *draft, const char *name, float value) {
@@ -121,11 +121,11 @@ ebb_status ebb_onnx_set_float(ebb_onnx_draft *draft, const char *name, float val
     if (!copy) {
         return EBB_ERROR_MEMORY;
     }
-    return set_attribute(
+    return ebb_onnx_set_attribute(
         draft, (ebb_attribute){.kind = EBB_ATTRIBUTE_FLOAT, .name = name, .floats = copy});
 }
 
 ebb_status ebb_onnx_set_string(ebb_onnx_draft *draft, const char *name, const char *value) {
-    return set_attribute(
+    return ebb_onnx_set_attribute(
         draft, (ebb_attribute){.kind = EBB_ATTRIBUTE_STRING, .name = name, .string = value});
 }

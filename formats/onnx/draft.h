@@ -49,7 +49,8 @@ EBB_MUST_CHECK ebb_status ebb_onnx_take_float(ebb_onnx_draft *draft, const char 
 EBB_MUST_CHECK ebb_status ebb_onnx_take_string(ebb_onnx_draft *draft, const char *name,
                                                const char **value);
 
-/* Each replaces an attribute of the same name. Strings are not copied. */
+/* Each replaces an attribute of the same name. Strings and lists are not copied. */
+EBB_MUST_CHECK ebb_status ebb_onnx_set_attribute(ebb_onnx_draft *draft, ebb_attribute value);
 EBB_MUST_CHECK ebb_status ebb_onnx_set_int(ebb_onnx_draft *draft, const char *name, int64_t value);
 EBB_MUST_CHECK ebb_status ebb_onnx_set_float(ebb_onnx_draft *draft, const char *name, float value);
 EBB_MUST_CHECK ebb_status ebb_onnx_set_string(ebb_onnx_draft *draft, const char *name,

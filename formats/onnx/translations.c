@@ -234,10 +234,8 @@ static ebb_status require_is_test(ebb_onnx_draft *draft) {
 
 /* Asking for the statistics as outputs is asking for training. */
 ebb_status ebb_onnx_batch_normalization(ebb_onnx_draft *draft) {
-    int64_t training = 0;
-    EBB_TRY(ebb_onnx_take_int(draft, "training_mode", &training));
     ebb_onnx_remove_attribute(&draft->attributes, "momentum");
-    return training || draft->output_count > 1 ? refuse_training(draft) : EBB_OK;
+    return draft->output_count > 1 ? refuse_training(draft) : EBB_OK;
 }
 
 /* With spatial=0 every position has its own parameters, as if it were a channel. Some exporters

@@ -1,4 +1,4 @@
-/* BatchNormalization, LayerNormalization, Softmax and LogSoftmax. Statistics are in float64. */
+/* The normalisations, Softmax and LogSoftmax. Statistics are in float64. */
 #include <math.h>
 
 #include "plugins/ref/expression.h"
@@ -40,14 +40,15 @@ static ebb_status run_batch_norm(const ebb_step *step, ebb_error *error) {
         error);
 }
 
-/* ---- Lines: what the other two normalise, one block at a time ---- */
+/* ---- Lines: what the others normalise, one block at a time ---- */
 
 typedef struct lines {
     const ebb_step *step;
     int64_t length;
     int64_t stride;
-    double epsilon; /* LayerNormalization's */
-    bool is_log;    /* LogSoftmax */
+    double epsilon;
+    bool centres; /* LayerNormalization, and not RMSNormalization */
+    bool is_log;  /* LogSoftmax */
 } lines;
 
 /* The span of an operand that starts at element `first` of a line. */
@@ -76,7 +77,16 @@ static double sum_in_halves(double *values, int64_t count) {
     return values[0];
 }
 
-/* ---- LayerNormalization ---- */
+/* The lines along the axis that the attribute names. */
+static lines lines_along_axis(const ebb_step *step) {
+    const ebb_operand *input = step->inputs[0];
+    int32_t axis = ref_axis_attribute(step);
+    return (lines){.step = step,
+                   .length = input->dims[axis],
+                   .stride = ref_dims_product(input, axis + 1, input->rank)};
+}
+
+/* ---- LayerNormalization and RMSNormalization ---- */
 
 /* The mean of a line's distances from `centre`, or of their squares. */
 static double moment(const lines *job, int64_t line, double centre, bool squared) {
@@ -115,7 +125,7 @@ static void store_statistic(const lines *job, uint32_t output, int64_t line, dou
 static void normalize_lines(void *argument, int64_t begin, int64_t end) {
     const lines *job = argument;
     for (int64_t line = begin; line < end; line++) {
-        double mean = moment(job, line, 0, false);
+        double mean = job->centres ? moment(job, line, 0, false) : 0;
         double factor = 1 / sqrt(moment(job, line, mean, true) + job->epsilon);
         store_statistic(job, 1, line, mean);
         store_statistic(job, 2, line, factor);
@@ -139,8 +149,118 @@ static ebb_status run_layer_norm(const ebb_step *step, ebb_error *error) {
     lines job = {.step = step,
                  .length = ref_dims_product(input, axis, input->rank),
                  .stride = 1,
-                 .epsilon = ebb_op_float(step->op, "epsilon")};
+                 .epsilon = ebb_op_float(step->op, "epsilon"),
+                 .centres = strcmp(step->op->name, "LayerNormalization") == 0};
     ref_parallel(step, ref_dims_product(input, 0, axis), 4 * job.length, normalize_lines, &job);
+    return EBB_OK;
+}
+
+/* ---- InstanceNormalization and GroupNormalization: a line is one group of one image ---- */
+
+static void store_affine(const lines *job, int64_t line, double centre, double factor,
+                         double bias) {
+    for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
+        double values[REF_BLOCK];
+        int64_t count = load_block(job, job->step->inputs[0], line, first, values);
+        for (int64_t i = 0; i < count; i++) {
+            values[i] = (values[i] - centre) * factor + bias;
+        }
+        ref_store_reals(line_span(job, job->step->outputs[0], line, first), values, count);
+    }
+}
+
+static void normalize_groups(void *argument, int64_t begin, int64_t end) {
+    const lines *job = argument;
+    const ebb_operand *const *inputs = job->step->inputs;
+    const lines planes = {
+        .step = job->step, .length = ref_dims_product(inputs[0], 2, inputs[0]->rank), .stride = 1};
+    int64_t planes_in_group = job->length / planes.length;
+    for (int64_t line = begin; line < end; line++) {
+        double mean = moment(job, line, 0, false);
+        double factor = 1 / sqrt(moment(job, line, mean, true) + job->epsilon);
+        for (int64_t plane = line * planes_in_group; plane < (line + 1) * planes_in_group;
+             plane++) {
+            int64_t channel = plane % inputs[0]->dims[1];
+            store_affine(&planes, plane, mean, factor * ref_real_at(inputs[1], channel),
+                         ref_real_at(inputs[2], channel));
+        }
+    }
+}
+
+static ebb_status run_group_norm(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *input = step->inputs[0];
+    int64_t stated = ebb_op_int(step->op, "num_groups");
+    int64_t count = input->dims[0] * (stated ? stated : input->dims[1]);
+    lines job = {.step = step,
+                 .length = ebb_operand_elements(input) / count,
+                 .stride = 1,
+                 .epsilon = ebb_op_float(step->op, "epsilon")};
+    ref_parallel(step, count, 4 * job.length, normalize_groups, &job);
+    return EBB_OK;
+}
+
+/* ---- LpNormalization ---- */
+
+static void scale_to_unit_norm(void *argument, int64_t begin, int64_t end) {
+    const lines *job = argument;
+    bool squares = ebb_op_int(job->step->op, "p") == 2;
+    for (int64_t line = begin; line < end; line++) {
+        double total = 0;
+        for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
+            double values[REF_BLOCK];
+            int64_t count = load_block(job, job->step->inputs[0], line, first, values);
+            ref_update(squares ? &ref_square : &ref_abs, EBB_FLOAT64, values, NULL, count);
+            total += sum_in_halves(values, count);
+        }
+        store_affine(job, line, 0, total == 0 ? 0 : 1 / (squares ? sqrt(total) : total), 0);
+    }
+}
+
+static ebb_status run_lp_norm(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    lines job = lines_along_axis(step);
+    ref_parallel(step, ref_length(step->inputs[0]) / job.length, 2 * job.length, scale_to_unit_norm,
+                 &job);
+    return EBB_OK;
+}
+
+/* ---- LRN: a line is one channel of one image ---- */
+
+static void damp_by_neighbours(void *argument, int64_t begin, int64_t end) {
+    const lines *job = argument;
+    const ebb_operand *input = job->step->inputs[0];
+    int64_t size = ebb_op_int(job->step->op, "size");
+    double share = ebb_op_float(job->step->op, "alpha") / (double)size;
+    double bias = ebb_op_float(job->step->op, "bias");
+    double exponent = ebb_op_float(job->step->op, "beta");
+    for (int64_t line = begin; line < end; line++) {
+        int64_t channel = line % input->dims[1];
+        int64_t lowest = line - ref_min((size - 1) / 2, channel);
+        int64_t highest = line + ref_min(size / 2, input->dims[1] - 1 - channel);
+        for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
+            double sums[REF_BLOCK] = {0};
+            double values[REF_BLOCK];
+            for (int64_t neighbour = lowest; neighbour <= highest; neighbour++) {
+                int64_t count = load_block(job, input, neighbour, first, values);
+                for (int64_t i = 0; i < count; i++) {
+                    sums[i] += values[i] * values[i];
+                }
+            }
+            int64_t count = load_block(job, input, line, first, values);
+            for (int64_t i = 0; i < count; i++) {
+                values[i] /= pow(bias + share * sums[i], exponent);
+            }
+            ref_store_reals(line_span(job, job->step->outputs[0], line, first), values, count);
+        }
+    }
+}
+
+static ebb_status run_local_response(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *input = step->inputs[0];
+    lines job = {.step = step, .length = ref_dims_product(input, 2, input->rank), .stride = 1};
+    ref_parallel(step, ref_dims_product(input, 0, 2), 16 * job.length, damp_by_neighbours, &job);
     return EBB_OK;
 }
 
@@ -202,13 +322,9 @@ static void softmax_lines(void *job, int64_t begin, int64_t end) {
 
 static ebb_status run_softmax(const ebb_step *step, ebb_error *error) {
     (void)error;
-    const ebb_operand *input = step->inputs[0];
-    int32_t axis = ref_axis_attribute(step);
-    lines job = {.step = step,
-                 .length = input->dims[axis],
-                 .stride = ref_dims_product(input, axis + 1, input->rank),
-                 .is_log = strcmp(step->op->name, "LogSoftmax") == 0};
-    ref_parallel(step, ebb_operand_elements(input) / job.length, 8 * job.length, softmax_lines,
+    lines job = lines_along_axis(step);
+    job.is_log = strcmp(step->op->name, "LogSoftmax") == 0;
+    ref_parallel(step, ref_length(step->inputs[0]) / job.length, 8 * job.length, softmax_lines,
                  &job);
     return EBB_OK;
 }
@@ -220,6 +336,11 @@ const ebb_kernel ref_normalization_kernels[] = {
      .layouts = REF_ANY_LAYOUT,
      .in_place_inputs = REF_INPUT(0)},
     {.op = "LayerNormalization", .run = run_layer_norm, .in_place_inputs = REF_INPUT(0)},
+    {.op = "RMSNormalization", .run = run_layer_norm, .in_place_inputs = REF_INPUT(0)},
+    {.op = "InstanceNormalization", .run = run_group_norm, .in_place_inputs = REF_INPUT(0)},
+    {.op = "GroupNormalization", .run = run_group_norm, .in_place_inputs = REF_INPUT(0)},
+    {.op = "LpNormalization", .run = run_lp_norm, .in_place_inputs = REF_INPUT(0)},
+    {.op = "LRN", .run = run_local_response},
     {.op = "LogSoftmax", .run = run_softmax, .in_place_inputs = REF_INPUT(0)},
     {.op = "Softmax", .run = run_softmax, .in_place_inputs = REF_INPUT(0)},
     {0},

@@ -27,6 +27,10 @@ static const ebb_kernel *const families[] = {
     ref_filter_kernels,
     ref_determinant_kernels,
     ref_quantized_matmul_kernels,
+    ref_loss_kernels,
+    ref_token_mixing_kernels,
+    ref_attention_kernels,
+    ref_recurrent_kernels,
     ref_quantization_kernels,
 };
 

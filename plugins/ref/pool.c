@@ -1,4 +1,5 @@
-/* MaxPool and AveragePool. Every type that they take fits in a double. */
+/* The poolings over a window, and MaxUnpool. Every type that they take fits in a double. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "plugins/ref/formulas.h"
@@ -9,6 +10,7 @@ typedef struct pooling {
     const ebb_operand *indices; /* or NULL */
     bool column_major;
     bool counts_padding;
+    double order; /* of LpPool's norm */
 } pooling;
 
 static void store_lanes(const ebb_operand *output, const ref_lanes *lanes, ref_span values) {
@@ -51,6 +53,32 @@ static void average_lanes(const void *argument, const ref_lanes *lanes) {
         sums[i] = divisor > 0 ? sums[i] / divisor : 0;
     }
     store_lanes(job->window.output, lanes, ref_dense(sums, EBB_FLOAT64));
+}
+
+/* ---- LpPool and GlobalLpPool ---- */
+
+typedef struct powers {
+    double order;
+    double sums[REF_BLOCK];
+} powers;
+
+static void add_powers(void *argument, const ref_tap *tap) {
+    powers *state = argument;
+    double *sums = state->sums + tap->lanes.first;
+    for (int64_t i = 0; i < tap->lanes.count; i++) {
+        double value = tap->values[i];
+        sums[i] += state->order == 2 ? value * value : pow(fabs(value), state->order);
+    }
+}
+
+static void norm_lanes(const void *argument, const ref_lanes *lanes) {
+    const pooling *job = argument;
+    powers state = {.order = job->order};
+    ref_window_visit_taps(&job->window, lanes, add_powers, &state);
+    for (int64_t i = 0; i < lanes->count; i++) {
+        state.sums[i] = pow(state.sums[i], 1 / job->order);
+    }
+    store_lanes(job->window.output, lanes, ref_dense(state.sums, EBB_FLOAT64));
 }
 
 /* ---- MaxPool ---- */
@@ -115,15 +143,42 @@ static ebb_status run_pool(const ebb_step *step, ebb_error *error) {
     (void)error;
     pooling job = {.indices = ref_output(step, 1),
                    .column_major = ebb_op_int(step->op, "storage_order") != 0,
-                   .counts_padding = ebb_op_int(step->op, "count_include_pad") != 0};
+                   .counts_padding = ebb_op_int(step->op, "count_include_pad") != 0,
+                   .order = (double)ebb_op_int(step->op, "p")};
     ref_window_describe(step, NULL, &job.window);
     bool averages = strcmp(step->op->name, "AveragePool") == 0;
-    ref_window_visit_lanes(step, &job.window, averages ? average_lanes : maximize_lanes, &job);
+    ref_window_visit_lanes(step, &job.window,
+                           averages        ? average_lanes
+                           : job.order > 0 ? norm_lanes
+                                           : maximize_lanes,
+                           &job);
+    return EBB_OK;
+}
+
+/* Where an index repeats, the last value stays. */
+static ebb_status run_unpool(const ebb_step *step, ebb_error *error) {
+    const ebb_operand *output = step->outputs[0];
+    const int64_t *indices = step->inputs[1]->data;
+    int64_t count = ebb_operand_elements(step->inputs[0]);
+    int64_t places = ebb_operand_elements(output);
+    ref_fill(ref_span_of(output, 0, 1), 0, places);
+    for (int64_t i = 0; i < count; i++) {
+        if (indices[i] < 0 || indices[i] >= places) {
+            return step->host->fail(error, EBB_ERROR_INPUT,
+                                    "index %" PRId64 " is outside an output of %" PRId64
+                                    " elements",
+                                    indices[i], places);
+        }
+        ref_convert(ref_span_of(output, indices[i], 1), ref_span_of(step->inputs[0], i, 1), 1);
+    }
     return EBB_OK;
 }
 
 const ebb_kernel ref_pool_kernels[] = {
     {.op = "AveragePool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
     {.op = "MaxPool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
+    {.op = "LpPool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
+    {.op = "GlobalLpPool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
+    {.op = "MaxUnpool", .run = run_unpool},
     {0},
 };

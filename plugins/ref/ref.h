@@ -9,6 +9,7 @@
 #define REF_ALL_INPUTS UINT32_MAX
 
 /* Each list ends with a kernel that has no `op`. A NULL `domain` stands for ONNX's. */
+extern const ebb_kernel ref_attention_kernels[];
 extern const ebb_kernel ref_conv_kernels[];
 extern const ebb_kernel ref_deform_conv_kernels[];
 extern const ebb_kernel ref_determinant_kernels[];
@@ -18,6 +19,7 @@ extern const ebb_kernel ref_fourier_kernels[];
 extern const ebb_kernel ref_generator_kernels[];
 extern const ebb_kernel ref_grid_kernels[];
 extern const ebb_kernel ref_indexing_kernels[];
+extern const ebb_kernel ref_loss_kernels[];
 extern const ebb_kernel ref_matmul_kernels[];
 extern const ebb_kernel ref_movement_kernels[];
 extern const ebb_kernel ref_normalization_kernels[];
@@ -27,6 +29,7 @@ extern const ebb_kernel ref_quantization_kernels[];
 extern const ebb_kernel ref_quantized_matmul_kernels[];
 extern const ebb_kernel ref_random_kernels[];
 extern const ebb_kernel ref_rearrangement_kernels[];
+extern const ebb_kernel ref_recurrent_kernels[];
 extern const ebb_kernel ref_reduce_kernels[];
 extern const ebb_kernel ref_region_kernels[];
 extern const ebb_kernel ref_resize_kernels[];
@@ -35,6 +38,7 @@ extern const ebb_kernel ref_scatter_kernels[];
 extern const ebb_kernel ref_search_kernels[];
 extern const ebb_kernel ref_selection_kernels[];
 extern const ebb_kernel ref_suppression_kernels[];
+extern const ebb_kernel ref_token_mixing_kernels[];
 
 static inline int64_t ref_min(int64_t a, int64_t b) {
     return a < b ? a : b;

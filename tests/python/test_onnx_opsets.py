@@ -198,8 +198,8 @@ REFUSED = {
     "opset 28, and the newest supported is 27": single("Relu", 28, ROW),
     "Tile (in opset 5)": single("Tile", 5, ROW, F32(2), F32(0)),
     "Gelu (in opset 17)": single("Gelu", 17, ROW),
-    "(BatchNormalization): training mode": single(
-        "BatchNormalization", 15, CUBE, *[CHANNEL] * 4, training_mode=1
+    "has 3 outputs, but gives at most 1": single(
+        "BatchNormalization", 15, CUBE, *[CHANNEL] * 4, outputs=3
     ),
     "training mode is not": single("BatchNormalization", 9, CUBE, *[CHANNEL] * 4, outputs=5),
     "export the model for inference": single("BatchNormalization", 6, CUBE, *[CHANNEL] * 4),

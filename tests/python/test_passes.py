@@ -12,6 +12,7 @@ PASSES = [
     "fold-reshape-targets",
     "remove-dead-code",
     "fold-batch-norm",
+    "dequantize-weights",
     "fuse-layer-norm",
     "fuse-gelu",
     "fuse-swish",

@@ -4,12 +4,14 @@
 
 #include "core/graph/schema.h"
 
+extern const ebb_schema ebb_attention_schemas[];
 extern const ebb_schema ebb_container_schemas[];
 extern const ebb_schema ebb_control_schemas[];
 extern const ebb_schema ebb_convolution_schemas[];
 extern const ebb_schema ebb_creation_schemas[];
 extern const ebb_schema ebb_elementwise_schemas[];
 extern const ebb_schema ebb_indexing_schemas[];
+extern const ebb_schema ebb_loss_schemas[];
 extern const ebb_schema ebb_matrix_schemas[];
 extern const ebb_schema ebb_movement_schemas[];
 extern const ebb_schema ebb_normalization_schemas[];
@@ -18,6 +20,7 @@ extern const ebb_schema ebb_pooling_schemas[];
 extern const ebb_schema ebb_quantization_schemas[];
 extern const ebb_schema ebb_random_schemas[];
 extern const ebb_schema ebb_rearrangement_schemas[];
+extern const ebb_schema ebb_recurrent_schemas[];
 extern const ebb_schema ebb_reduction_schemas[];
 extern const ebb_schema ebb_resize_schemas[];
 extern const ebb_schema ebb_sampling_schemas[];

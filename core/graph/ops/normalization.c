@@ -61,6 +61,48 @@ static ebb_status infer_layer_normalization(const ebb_inference *inference, ebb_
     return ebb_infer_same_shape(inference, error);
 }
 
+static ebb_status infer_rms_normalization(const ebb_inference *inference, ebb_error *error) {
+    const ebb_shape *input = ebb_input_shape(inference, 0);
+    int32_t first_axis = 0;
+    EBB_TRY(ebb_read_axis(inference, input->rank, &first_axis, error));
+    EBB_TRY(ebb_require_broadcast_to(inference, 1, "scale", input, error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+/* InstanceNormalization has no num_groups: each channel is a group. */
+static ebb_status infer_group_normalization(const ebb_inference *inference, ebb_error *error) {
+    const ebb_shape *input = ebb_input_shape(inference, 0);
+    EBB_TRY(ebb_require_rank(input, "the input", 2, EBB_MAX_RANK, error));
+    const int64_t channels = input->dims[1];
+    const ebb_attribute *groups = ebb_op_attribute(inference->op, "num_groups");
+    if (groups && (groups->ints[0] < 1 || (channels > 0 && channels % groups->ints[0] != 0))) {
+        return EBB_REFUSE(error, "an input of shape %s does not divide into %" PRId64 " groups",
+                          ebb_shape_text(input).text, groups->ints[0]);
+    }
+    EBB_TRY(ebb_require_vector(inference, 1, "the scale", channels, error));
+    EBB_TRY(ebb_require_vector(inference, 2, "the bias", channels, error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+static ebb_status infer_lp_normalization(const ebb_inference *inference, ebb_error *error) {
+    const int64_t order = ebb_op_int(inference->op, "p");
+    if (order != 1 && order != 2) {
+        return EBB_REFUSE(error, "p must be 1 or 2, not %" PRId64, order);
+    }
+    int32_t axis = 0;
+    EBB_TRY(ebb_read_axis(inference, ebb_input_shape(inference, 0)->rank, &axis, error));
+    return ebb_infer_same_shape(inference, error);
+}
+
+static ebb_status infer_local_response(const ebb_inference *inference, ebb_error *error) {
+    const int64_t size = ebb_op_int(inference->op, "size");
+    if (size < 1) {
+        return EBB_REFUSE(error, "size must be above 0, not %" PRId64, size);
+    }
+    EBB_TRY(ebb_require_rank(ebb_input_shape(inference, 0), "the input", 2, EBB_MAX_RANK, error));
+    return ebb_infer_same_shape(inference, error);
+}
+
 static ebb_status infer_softmax(const ebb_inference *inference, ebb_error *error) {
     int32_t axis = 0;
     EBB_TRY(ebb_read_axis(inference, ebb_input_shape(inference, 0)->rank, &axis, error));
@@ -78,6 +120,19 @@ const ebb_schema ebb_normalization_schemas[] = {
      .infer_types = infer_statistics_type,
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1), EBB_FLOAT("epsilon", 1e-5F),
                                   EBB_INT("stash_type", EBB_FLOAT32))},
+    {EBB_OP("RMSNormalization", "FG", 2, "G", infer_rms_normalization),
+     .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1), EBB_FLOAT("epsilon", 1e-5F),
+                                  EBB_INT("stash_type", EBB_FLOAT32))},
+    {EBB_OP("InstanceNormalization", "FFF", 3, "F", infer_group_normalization),
+     .attributes = EBB_ATTRIBUTES(EBB_FLOAT("epsilon", 1e-5F))},
+    {EBB_OP("GroupNormalization", "FFF", 3, "F", infer_group_normalization),
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("num_groups", INT), EBB_FLOAT("epsilon", 1e-5F),
+                                  EBB_INT("stash_type", EBB_FLOAT32))},
+    {EBB_OP("LpNormalization", "F", 1, "F", infer_lp_normalization),
+     .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1), EBB_INT("p", 2))},
+    {EBB_OP("LRN", "F", 1, "F", infer_local_response),
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("size", INT), EBB_FLOAT("alpha", 1e-4F),
+                                  EBB_FLOAT("beta", 0.75F), EBB_FLOAT("bias", 1.0F))},
     {EBB_OP("Softmax", "F", 1, "F", infer_softmax), .attributes = softmax_attributes},
     {EBB_OP("LogSoftmax", "F", 1, "F", infer_softmax), .attributes = softmax_attributes},
     {0},

@@ -1,4 +1,6 @@
 /* Poolings, over a sliding window or over all spatial positions. */
+#include <inttypes.h>
+
 #include "core/graph/ops/rules.h"
 #include "core/graph/ops/window.h"
 
@@ -47,6 +49,44 @@ static ebb_status infer_global_pool(const ebb_inference *inference, ebb_error *e
     return EBB_OK;
 }
 
+static ebb_status check_order(const ebb_inference *inference, ebb_error *error) {
+    const int64_t order = ebb_op_int(inference->op, "p");
+    return order > 0 ? EBB_OK : EBB_REFUSE(error, "p must be above 0, not %" PRId64, order);
+}
+
+static ebb_status infer_lp_pool(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(check_order(inference, error));
+    return infer_pool(inference, error);
+}
+
+static ebb_status infer_global_lp_pool(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(check_order(inference, error));
+    return infer_global_pool(inference, error);
+}
+
+/* The indices count in the output, which has a transposed convolution's size unless one is given.
+ */
+static ebb_status infer_unpool(const ebb_inference *inference, ebb_error *error) {
+    ebb_shape input = *ebb_input_shape(inference, 0);
+    ebb_shape *output = ebb_output_shape(inference);
+    EBB_TRY(ebb_require_spatial_input(inference, error));
+    EBB_TRY(ebb_require_shape(inference, 1, "the indices", &input, error));
+    if (!inference->inputs[2]) {
+        return ebb_infer_transposed_window(inference, NULL, error);
+    }
+    EBB_TRY(ebb_read_input_shape(inference, 2, output, error));
+    if (output->rank == EBB_UNKNOWN) {
+        EBB_TRY(ebb_set_rank(output, input.rank, error));
+    }
+    if (output->rank != input.rank ||
+        !ebb_merge_dim(&output->dims[EBB_BATCH_AXIS], input.dims[EBB_BATCH_AXIS]) ||
+        !ebb_merge_dim(&output->dims[EBB_CHANNEL_AXIS], input.dims[EBB_CHANNEL_AXIS])) {
+        return EBB_REFUSE(error, "an input of shape %s cannot be unpooled to %s",
+                          ebb_shape_text(&input).text, ebb_shape_text(output).text);
+    }
+    return EBB_OK;
+}
+
 #define POOL_ATTRIBUTES                                                                            \
     EBB_WINDOW_ATTRIBUTES, EBB_MUST_HAVE("kernel_shape", INTS), EBB_INT("ceil_mode", 0)
 
@@ -58,5 +98,11 @@ const ebb_schema ebb_pooling_schemas[] = {
      .attributes = EBB_ATTRIBUTES(POOL_ATTRIBUTES, EBB_INT("count_include_pad", 0))},
     {EBB_OP("GlobalAveragePool", "F", 1, "F", infer_global_pool), .layout_inputs = EBB_INPUT(0)},
     {EBB_OP("GlobalMaxPool", "F", 1, "F", infer_global_pool), .layout_inputs = EBB_INPUT(0)},
+    {EBB_OP("LpPool", "F", 1, "F", infer_lp_pool), .layout_inputs = EBB_INPUT(0), .tile = tile_pool,
+     .attributes = EBB_ATTRIBUTES(POOL_ATTRIBUTES, EBB_INT("p", 2))},
+    {EBB_OP("GlobalLpPool", "F", 1, "F", infer_global_lp_pool), .layout_inputs = EBB_INPUT(0),
+     .attributes = EBB_ATTRIBUTES(EBB_INT("p", 2))},
+    {EBB_OP("MaxUnpool", "Fll", 2, "F", infer_unpool), .host_inputs = EBB_INPUT(2),
+     .attributes = EBB_ATTRIBUTES(EBB_WINDOW_ATTRIBUTES, EBB_MUST_HAVE("kernel_shape", INTS))},
     {0},
 };
