@@ -28,6 +28,9 @@ def seeded() -> torch.nn.Module:
             layer.bn3.weight.fill_(0.25)  # or else each block would double the variance
         if isinstance(layer, torch.nn.Linear):
             layer.bias.zero_()
+    # Coarse levels have fewer anchors, and would otherwise never win a place.
+    for level, block in enumerate(model.backbone.fpn.layer_blocks):
+        set_spread(model, block[0], 1 + level / 8)
     set_spread(model, model.rpn.head.cls_logits, 1)
     set_spread(model, model.rpn.head.bbox_pred, 0.2)
     set_spread(model, model.roi_heads.box_predictor.cls_score, 1.5)
