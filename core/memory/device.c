@@ -54,6 +54,24 @@ ebb_buffer *ebb_buffer_create(ebb_tag tag, ebb_device *device, size_t bytes, ebb
     return buffer;
 }
 
+bool ebb_buffer_can_hold(const ebb_buffer *buffer, size_t bytes) {
+    return bytes <= buffer->bytes || (!buffer->device && ebb_block_can_grow(buffer));
+}
+
+ebb_status ebb_buffer_grow(ebb_buffer **buffer, size_t bytes, ebb_error *error) {
+    if (bytes <= (*buffer)->bytes) {
+        return EBB_OK;
+    }
+    ebb_buffer *grown = ebb_block_grow(*buffer, RECORD_BYTES + bytes, error);
+    if (!grown) {
+        return EBB_ERROR_MEMORY;
+    }
+    grown->data = (char *)grown + RECORD_BYTES;
+    grown->bytes = bytes;
+    *buffer = grown;
+    return EBB_OK;
+}
+
 ebb_buffer *ebb_buffer_retain(ebb_buffer *buffer) {
     if (buffer) {
         atomic_fetch_add(&buffer->references, 1);

@@ -46,6 +46,11 @@ typedef struct ebb_buffer {
 ebb_buffer *ebb_buffer_create(ebb_tag tag, ebb_device *device, size_t bytes, ebb_error *error);
 /* What the account of its device is charged for a buffer of this size. */
 size_t ebb_buffer_charge(const ebb_device *device, size_t bytes);
+/* Whether it has that many bytes, or can grow to them without a copy. */
+bool ebb_buffer_can_hold(const ebb_buffer *buffer, size_t bytes);
+/* For such a buffer, with one reference: makes sure that it has them. It may move, record and all.
+ */
+EBB_MUST_CHECK ebb_status ebb_buffer_grow(ebb_buffer **buffer, size_t bytes, ebb_error *error);
 /* Both take NULL. */
 ebb_buffer *ebb_buffer_retain(ebb_buffer *buffer);
 void ebb_buffer_release(ebb_buffer *buffer);

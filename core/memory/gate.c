@@ -115,6 +115,36 @@ void ebb_free(void *block) {
     ebb_ledger_refund(&was.tag, was.bytes);
 }
 
+bool ebb_block_can_grow(const void *block) {
+    return ((const block_header *)block)[-1].mapped;
+}
+
+void *ebb_block_grow(void *block, size_t bytes, ebb_error *error) {
+    block_header *header = (block_header *)block - 1;
+    if (bytes > EBB_MAX_BYTES) {
+        refuse(bytes, error);
+        return NULL;
+    }
+    const size_t total = ebb_block_charge(bytes);
+    if (total <= header->bytes) {
+        return block;
+    }
+    if (ebb_ledger_charge(&header->tag, total - header->bytes, error) != EBB_OK) {
+        return NULL;
+    }
+    block_header *grown = mremap(header, header->bytes, total, MREMAP_MAYMOVE);
+    if (grown == MAP_FAILED) {
+        ebb_ledger_refund(&header->tag, total - header->bytes);
+        refuse(total, error);
+        return NULL;
+    }
+    if (grown->bytes < HUGE_PAGE_BYTES && total >= HUGE_PAGE_BYTES) {
+        madvise(grown, total, MADV_HUGEPAGE);
+    }
+    grown->bytes = total;
+    return grown + 1;
+}
+
 void ebb_disown(void *block) {
     block_header *header = (block_header *)block - 1;
     ebb_ledger_refund(&header->tag, header->bytes);

@@ -14,6 +14,11 @@ void *ebb_allocate_zeroed(ebb_tag tag, size_t count, size_t size, ebb_error *err
 char *ebb_copy_string(ebb_tag tag, const char *string, ebb_error *error);
 void ebb_free(void *block); /* NULL is allowed */
 
+/* A large block can grow without a copy, and is charged only for what it gains. It may move. NULL
+ * leaves it as it was, with `error` filled in. */
+bool ebb_block_can_grow(const void *block);
+void *ebb_block_grow(void *block, size_t bytes, ebb_error *error);
+
 /* What the ledger is charged for a block of this size. */
 size_t ebb_block_charge(size_t bytes);
 

@@ -19,6 +19,22 @@ static uint64_t result_records(const ebb_run *run) {
     return bytes;
 }
 
+const ebb_buffer *ebb_inheritance(const ebb_run *run, const ebb_export *export) {
+    const ebb_tensor *dying = &run->slots[export->inherits_from];
+    const ebb_buffer *buffer = export->inherits_from ? dying->buffer : NULL;
+    return buffer && buffer->references == 1 && buffer->data == dying->data &&
+                   ebb_buffer_can_hold(buffer, export->tensor->bytes)
+               ? buffer
+               : NULL;
+}
+
+static uint64_t added_by_export(const ebb_run *run, const ebb_export *export) {
+    const ebb_buffer *inherited = ebb_inheritance(run, export);
+    const uint64_t needed = ebb_buffer_charge(export->value->device, export->tensor->bytes);
+    const uint64_t held = inherited ? ebb_buffer_charge(inherited->device, inherited->bytes) : 0;
+    return needed > held ? needed - held : 0;
+}
+
 ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint32_t device) {
     ebb_footprint result = {{0}};
     uint64_t *bytes = result.by_purpose;
@@ -33,8 +49,7 @@ ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint
             continue;
         }
         if (value->device == run->program->devices[device]) {
-            bytes[EBB_PURPOSE_ACTIVATIONS] +=
-                ebb_buffer_charge(value->device, export->tensor->bytes);
+            bytes[EBB_PURPOSE_ACTIVATIONS] += added_by_export(run, export);
         } else if (device == 0) {
             bytes[EBB_PURPOSE_METADATA] +=
                 ebb_buffer_charge(NULL, 0); /* a device buffer's record */

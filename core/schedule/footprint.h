@@ -10,6 +10,9 @@ typedef struct ebb_footprint {
 
 uint64_t ebb_footprint_total(const ebb_footprint *footprint);
 
+/* The buffer that the export takes over in this run, or NULL if it needs one of its own. */
+const ebb_buffer *ebb_inheritance(const ebb_run *run, const ebb_export *export);
+
 /* What the stage adds on one of the program's devices: its arena, the values that leave it, its
  * plan and its kernels' states. */
 ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint32_t device);

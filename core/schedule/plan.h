@@ -54,6 +54,10 @@ typedef struct ebb_export {
         EBB_EXPORT_SHARE, /* a view of a weight, or of a slot that is filled by then */
         EBB_EXPORT_COPY   /* of what the planner computed, since the plan may be dropped */
     } action;
+    /* A slot whose value dies at the step that first writes this one, which can overwrite or extend
+     * it; or 0. Its buffer serves in place of a new one if a run finds that nothing else holds it.
+     */
+    uint32_t inherits_from;
 } ebb_export;
 
 typedef struct ebb_plan {

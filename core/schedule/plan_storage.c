@@ -26,20 +26,23 @@ static void find_lifetimes(ebb_planner *self) {
         const ebb_planned_step *step = &self->plan->steps[at];
         for (uint32_t i = 0; i < ebb_operand_count(step->node); i++) {
             ebb_draft *draft = operand_draft(self, step, i);
-            if (!step->operands[i] || draft->root->placed) {
+            if (!step->operands[i]) {
+                continue;
+            }
+            draft->root->block.last_step = at;
+            if (draft->root->placed) {
                 continue;
             }
             if (i >= step->node->input_count) {
                 tensor_of(self, draft)->begin = draft->block.first_step = at;
             }
-            draft->root->block.last_step = at;
             tensor_of(self, draft->root)->end = at + 1;
         }
     }
     for (uint32_t i = 0; i < self->stage->value_count; i++) {
         ebb_draft *root = self->drafts[i].root;
-        if (leaves_stage(&self->stage->values[i]) && !root->placed) {
-            root->exported = true;
+        root->exported |= leaves_stage(&self->stage->values[i]);
+        if (root->exported && !root->placed) {
             tensor_of(self, root)->end = self->plan->step_count;
         }
     }
@@ -80,6 +83,54 @@ static void compute_in_place(ebb_planner *self) {
     }
 }
 
+/* A Concat's output starts with its first input, if no axis outside the joined one repeats. */
+static bool may_extend(const ebb_node *node, const ebb_tensor *output) {
+    if (!ebb_node_is(node, "", "Concat") || !(node->kernel->definition.in_place_inputs & 1) ||
+        output->layout != EBB_LAYOUT_PLAIN) {
+        return false;
+    }
+    const int64_t axis = ebb_op_int(&node->op, "axis");
+    ebb_shape outside = output->shape;
+    outside.rank = (int32_t)(axis < 0 ? axis + outside.rank : axis);
+    return ebb_shape_elements(&outside) == 1;
+}
+
+/* As can_donate, for a value from an earlier stage or trip. The model's inputs are the caller's. */
+static bool can_bequeath(const ebb_planner *self, uint32_t at, const ebb_draft *storage) {
+    const ebb_planned_step *step = &self->plan->steps[at];
+    const ebb_node *node = step->node;
+    const ebb_stage_value *entry = &self->stage->values[storage - self->drafts];
+    if (entry->source != EBB_VALUE_IMPORTED || !entry->expires || storage->exported ||
+        storage->block.last_step != at || entry->value->device != node->outputs[0]->device ||
+        (!entry->value->producer && node->graph->depth == 0)) {
+        return false;
+    }
+    const ebb_tensor *output = &operand_draft(self, step, node->input_count)->tensor;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const ebb_draft *input = operand_draft(self, step, i);
+        if (input && input->root == storage && !(i == 0 && may_extend(node, output)) &&
+            !ebb_may_overwrite(node, i, &input->tensor, output)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void find_heirs(ebb_planner *self) {
+    for (uint32_t at = 0; at < self->plan->step_count; at++) {
+        const ebb_planned_step *step = &self->plan->steps[at];
+        ebb_draft *output = operand_draft(self, step, step->node->input_count);
+        const bool needs_buffer = output->owner == output && output->exported;
+        for (uint32_t i = 0; needs_buffer && i < step->node->input_count && i < 32; i++) {
+            const ebb_draft *input = operand_draft(self, step, i);
+            if (input && can_bequeath(self, at, input->root)) {
+                output->inherits_from = input->root->address.index;
+                break;
+            }
+        }
+    }
+}
+
 static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
     ebb_plan *plan = self->plan;
     size_t count = 0;
@@ -97,24 +148,26 @@ static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
             continue;
         }
         ebb_export *export = &plan->exports[plan->export_count++];
-        *export = (ebb_export){entry->value, &self->plan->tensors[i], EBB_EXPORT_NEW};
+        *export = (ebb_export){entry->value, &self->plan->tensors[i], EBB_EXPORT_NEW, 0};
         if (storage->placed) {
             export->action = storage->computed ? EBB_EXPORT_COPY : EBB_EXPORT_SHARE;
         } else {
             storage->address = (ebb_address){EBB_IN_SLOT, .index = entry->value->slot};
             storage->placed = true;
+            export->inherits_from = storage->inherits_from;
         }
     }
     return EBB_OK;
 }
 
-/* The buffer of the device's largest export is idle until the step that first writes to it, so
+/* The buffer of the device's largest new export is idle until the step that first writes to it, so
  * tensors that die before then may lie in it. NULL if the device has no such export. */
 static const ebb_draft *find_lender(const ebb_planner *self, const ebb_device *device) {
     const ebb_planned_tensor *largest = NULL;
     for (uint32_t i = 0; i < self->plan->export_count; i++) {
         const ebb_export *export = &self->plan->exports[i];
-        if (export->action == EBB_EXPORT_NEW && export->value->device == device &&
+        if (export->action == EBB_EXPORT_NEW && !export->inherits_from &&
+            export->value->device == device &&
             (!largest || export->tensor->bytes > largest->bytes)) {
             largest = export->tensor;
         }
@@ -189,6 +242,7 @@ ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error) {
     ebb_plan *plan = self->plan;
     find_lifetimes(self);
     compute_in_place(self);
+    find_heirs(self);
     EBB_TRY(list_exports(self, error));
 
     const size_t most_blocks = (size_t)self->stage->value_count + plan->step_count;

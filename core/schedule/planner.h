@@ -14,8 +14,9 @@ typedef struct ebb_draft {
     bool computed;           /* by the planner */
 
     /* Of an owner's storage. */
-    bool placed;   /* `address` is set */
-    bool exported; /* it outlives the stage */
+    bool placed;            /* `address` is set */
+    bool exported;          /* it outlives the stage */
+    uint32_t inherits_from; /* as in ebb_export */
     ebb_address address;
     ebb_block block;
 } ebb_draft;

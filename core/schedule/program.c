@@ -174,6 +174,7 @@ static ebb_status note_expiring(builder *self, ebb_stage *stage, ebb_error *erro
             }
             *entry = (ebb_slot_list){value->slot, stage->expiring};
             stage->expiring = entry;
+            stage->values[i].expires = true;
         }
     }
     return EBB_OK;

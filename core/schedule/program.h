@@ -18,6 +18,7 @@ typedef struct ebb_stage_value {
     const ebb_value *value;
     enum { EBB_VALUE_LOCAL, EBB_VALUE_IMPORTED, EBB_VALUE_CONSTANT } source;
     bool keyed;     /* imported, and the planner reads its elements */
+    bool expires;   /* it has a slot, which nothing reads after this stage */
     void *constant; /* on its user's device; NULL if that packed it */
 } ebb_stage_value;
 

@@ -14,6 +14,14 @@ static void *locate(const ebb_run *run, const ebb_address *address) {
     return address->pointer;
 }
 
+/* The dying value stays in its slot, for the steps that still read it. */
+static ebb_status inherit(ebb_tensor *heir, ebb_tensor *dying, ebb_error *error) {
+    EBB_TRY(ebb_buffer_grow(&dying->buffer, ebb_tensor_size(heir), error));
+    heir->buffer = ebb_buffer_retain(dying->buffer);
+    heir->data = dying->data = dying->buffer->data;
+    return EBB_OK;
+}
+
 static ebb_status fill_slot(ebb_run *run, const ebb_export *export, ebb_error *error) {
     const ebb_planned_tensor *planned = export->tensor;
     ebb_tensor *slot = &run->slots[export->value->slot];
@@ -29,7 +37,9 @@ static ebb_status fill_slot(ebb_run *run, const ebb_export *export, ebb_error *e
     const ebb_tensor *target = run->targets[export->value->slot];
     if (target && ebb_shape_equal(&target->shape, &slot->shape)) {
         slot->data = target->data;
-    } else if (ebb_run_allocate(run, export->value->device, slot, error) != EBB_OK) {
+    } else if ((ebb_inheritance(run, export)
+                    ? inherit(slot, &run->slots[export->inherits_from], error)
+                    : ebb_run_allocate(run, export->value->device, slot, error)) != EBB_OK) {
         ebb_node_blame(export->value->producer, error);
         return error->status;
     }

@@ -52,7 +52,9 @@ static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
     for (uint32_t i = 0; i < step->input_count; i++) {
         const ebb_operand *input = step->inputs[i];
         ebb_walk walk = walk_of(output, input, input->dims);
-        ref_copy(step, &walk, output, position * walk.axes[axis].to, input, 0);
+        if (i > 0 || input->data != output->data) {
+            ref_copy(step, &walk, output, position * walk.axes[axis].to, input, 0);
+        }
         position += input->dims[axis];
     }
     return EBB_OK;
@@ -100,7 +102,7 @@ static ebb_status run_slice(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_movement_kernels[] = {
-    {.op = "Concat", .run = run_concat, .layouts = REF_ANY_LAYOUT},
+    {.op = "Concat", .run = run_concat, .layouts = REF_ANY_LAYOUT, .in_place_inputs = REF_INPUT(0)},
     {.op = "ConstantOfShape", .run = run_constant_of_shape},
     {.op = "Expand", .run = run_broadcast, .in_place_inputs = REF_INPUT(0)},
     {.op = "Slice", .run = run_slice},

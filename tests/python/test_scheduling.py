@@ -101,6 +101,55 @@ def test_a_loops_memory_does_not_grow_with_its_trips():
     assert peaks[0]["peak_bytes"] == peaks[1]["peak_bytes"]
 
 
+CARRYING = """g (float[A, B] x, int64 trips) => (float[?, ?] y, float[A, B] kept)
+        <int64[1, 1] row = {{0}}, int64[1] zero = {{0}}, int64[1] one = {{1}}> {{
+    first = Neg (x)
+    y = Loop (trips, , first) <body = b (int64 trip, bool going, float[?, ?] v)
+            => (bool on, float[?, ?] w) {{
+        on = Identity (going)
+        {}
+    }}>
+    kept = Neg (first)
+}}"""
+
+
+@PASSES
+@pytest.mark.parametrize(
+    "body",
+    [
+        "w = Concat <axis = 0> (v, x)",
+        "w = Concat <axis = 0> (x, v)",
+        "w = Concat <axis = 0> (v, v)",
+        "w = Concat <axis = 1> (v, x)",
+        "longer = Concat <axis = -2> (v, x)  w = Neg (longer)",
+        "a = Neg (v)  w = Add (a, v)",
+        "a = Neg (x)  b = Mul (a, x)  c = Sub (b, a)  w = Add (v, c)",
+        "a = Neg (v)  n = NonZero (a)  s = ReduceSum (n)  f = Cast <to = 1> (s)  w = Add (a, f)",
+        "a = Neg (v)  u = Identity (v)  n = NonZero (a)  w = Sub (a, u)",
+    ],
+)
+def test_a_carried_value_is_overwritten_or_extended_only_when_that_cannot_be_seen(body, passes):
+    x = np.random.default_rng(0).standard_normal((3, 8000)).astype(np.float32)
+    assert_like_onnxruntime(CARRYING.format(body), {"x": x, "trips": np.array(3)}, *passes)
+
+
+def test_a_loop_updates_its_carried_value_in_place():
+    model = parse(CARRYING.format("top = Slice (x, zero, one)  w = ScatterND (v, row, top)"))
+    del model.graph.output[1], model.graph.node[2]
+    x = np.ones((256, 1024), np.float32)
+    peaks = [support.run_ebb(model, {"x": x, "trips": np.array(n)}).report for n in (1, 5)]
+    assert peaks[0]["peak_bytes"] == peaks[1]["peak_bytes"] < 2.5 * x.nbytes
+
+
+@pytest.mark.release
+def test_a_loop_that_appends_needs_room_for_its_result_only_once():
+    model = parse(CARRYING.format("w = Concat <axis = 0> (v, x)"))
+    x = np.random.default_rng(0).standard_normal((1, 1 << 18)).astype(np.float32)
+    result = support.run_ebb(model, {"x": x, "trips": np.array(63)}, "--memory-limit", "68M")
+    np.testing.assert_array_equal(result.outputs[0], np.concatenate([-x, *63 * [x]]))
+    assert result.report["rss_peak_bytes"] < 100 << 20
+
+
 def test_a_scan_output_that_changes_shape_is_an_error(tmp_path):
     model = parse("""g (float[2] x) => (int64[?, ?] y) <int64 trips = {3}, int64 zero = {0}, int64 one = {1}> {
         y = Loop (trips, ) <body = b (int64 trip, bool going) => (bool on, int64[?] row) {

@@ -219,7 +219,8 @@ typedef struct ebb_kernel {
      * only. Weights and broadcast inputs of lower rank stay plain: read each operand's layout. */
     uint32_t layouts;
     /* Bit i: output 0 may be given the memory of input i, when the two have the same dims,
-     * layout and element size. Compare the pointers to see whether it was. */
+     * layout and element size. Compare the pointers to see whether it was. For Concat, bit 0
+     * also lets the output be input 0 made longer, when the output starts with all of that. */
     uint32_t in_place_inputs;
 
     /* At load: nonzero to take this op, at every valid shape. Only small constants have `data`. */
