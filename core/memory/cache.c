@@ -4,8 +4,38 @@
 
 #include "core/base/text.h"
 
-static ebb_cache_entry **bucket_of(ebb_cache *cache, uint64_t hash) {
-    return &cache->buckets[hash % EBB_COUNT_OF(cache->buckets)];
+/* A bucket is a binary tree that the hash's further bits lead through, so a model with a plan for
+ * each of many stages is not slow, and the table need never grow. */
+typedef struct descent {
+    ebb_cache_entry **link;
+    uint64_t turns;
+} descent;
+
+static descent enter_bucket(ebb_cache *cache, uint64_t hash) {
+    const size_t count = EBB_COUNT_OF(cache->buckets);
+    return (descent){&cache->buckets[hash % count], hash / count};
+}
+
+static void descend(descent *at) {
+    *at = (descent){&(*at->link)->below[at->turns & 1], at->turns >> 1};
+}
+
+/* Any leaf below it can take its place. */
+static void leave_bucket(ebb_cache *cache, ebb_cache_entry *entry) {
+    descent at = enter_bucket(cache, entry->hash);
+    while (*at.link != entry) {
+        descend(&at);
+    }
+    ebb_cache_entry **last = at.link;
+    while ((*last)->below[0] || (*last)->below[1]) {
+        last = &(*last)->below[(*last)->below[0] ? 0 : 1];
+    }
+    ebb_cache_entry *leaf = *last;
+    *last = NULL;
+    if (leaf != entry) {
+        memcpy(leaf->below, entry->below, sizeof leaf->below);
+        *at.link = leaf;
+    }
 }
 
 static void leave_idle_list(ebb_cache *cache, ebb_cache_entry *entry) {
@@ -15,11 +45,7 @@ static void leave_idle_list(ebb_cache *cache, ebb_cache_entry *entry) {
 
 static void evict(ebb_cache *cache, ebb_cache_entry *entry) {
     leave_idle_list(cache, entry);
-    ebb_cache_entry **link = bucket_of(cache, entry->hash);
-    while (*link != entry) {
-        link = &(*link)->next_in_bucket;
-    }
-    *link = entry->next_in_bucket;
+    leave_bucket(cache, entry);
     cache->bytes -= entry->bytes;
     entry->destroy(entry);
 }
@@ -37,10 +63,12 @@ void ebb_cache_destroy(ebb_cache *cache) {
 ebb_cache_entry *ebb_cache_find(ebb_cache *cache, const void *key, size_t key_bytes) {
     const uint64_t hash = ebb_hash_bytes(key, key_bytes);
     pthread_mutex_lock(&cache->lock);
-    ebb_cache_entry *entry = *bucket_of(cache, hash);
+    descent at = enter_bucket(cache, hash);
+    ebb_cache_entry *entry = *at.link;
     while (entry && (entry->hash != hash || entry->key_bytes != key_bytes ||
                      memcmp(entry->key, key, key_bytes) != 0)) {
-        entry = entry->next_in_bucket;
+        descend(&at);
+        entry = *at.link;
     }
     if (entry && entry->users++ == 0) {
         leave_idle_list(cache, entry);
@@ -49,14 +77,17 @@ ebb_cache_entry *ebb_cache_find(ebb_cache *cache, const void *key, size_t key_by
     return entry;
 }
 
-/* Two threads may each add the same key. The older entry is then never found, and ages out. */
+/* Two threads may each add the same key. One entry is then not found, and ages out. */
 void ebb_cache_add(ebb_cache *cache, ebb_cache_entry *entry) {
     entry->hash = ebb_hash_bytes(entry->key, entry->key_bytes);
     entry->users = 1;
     pthread_mutex_lock(&cache->lock);
-    ebb_cache_entry **bucket = bucket_of(cache, entry->hash);
-    entry->next_in_bucket = *bucket;
-    *bucket = entry;
+    descent at = enter_bucket(cache, entry->hash);
+    while (*at.link) {
+        descend(&at);
+    }
+    entry->below[0] = entry->below[1] = NULL;
+    *at.link = entry;
     cache->bytes += entry->bytes;
     pthread_mutex_unlock(&cache->lock);
 }

@@ -19,8 +19,8 @@ typedef struct ebb_cache_entry {
     /* The cache's own. */
     uint64_t hash;
     size_t users;
-    struct ebb_cache_entry *next_in_bucket;
-    struct ebb_cache_entry *older; /* among the idle ones */
+    struct ebb_cache_entry *below[2]; /* in its bucket */
+    struct ebb_cache_entry *older;    /* among the idle ones */
     struct ebb_cache_entry *newer;
 } ebb_cache_entry;
 

@@ -157,8 +157,8 @@ static ebb_status plan_stage(ebb_planner *self, const ebb_tensor *slots, ebb_err
     _Static_assert(sizeof(ebb_tensor) >= sizeof(ebb_operand) + sizeof(void *), "room for a frame");
     const ebb_stage *stage = self->stage;
     ebb_plan *plan = self->plan;
-    void *memory = ebb_region_allocate(&self->scratch, self->program->most_operands,
-                                       sizeof(ebb_tensor), error);
+    void *memory =
+        ebb_region_allocate(&self->scratch, stage->most_operands, sizeof(ebb_tensor), error);
     if (!memory ||
         !(self->drafts =
               ebb_region_allocate(&self->scratch, stage->value_count, sizeof(ebb_draft), error)) ||

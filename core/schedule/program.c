@@ -140,7 +140,7 @@ static ebb_status enter_node(builder *self, ebb_stage *stage, ebb_task_node *tas
             EBB_TRY(note_device(program, ebb_operand_value(node, i)->device, error));
         }
     }
-    program->most_operands = operands > program->most_operands ? operands : program->most_operands;
+    stage->most_operands = operands > stage->most_operands ? operands : stage->most_operands;
     node->index = program->node_count++;
     program->nodes[node->index] = node;
     for (size_t i = 0; i < EBB_COUNT_OF(node->bodies) && node->bodies[i]; i++) {
@@ -157,6 +157,9 @@ static void note_needs(ebb_program *program, const ebb_stage *stage) {
     }
     if (key_bytes > program->most_key_bytes) {
         program->most_key_bytes = key_bytes;
+    }
+    if (stage->most_operands > program->most_operands) {
+        program->most_operands = stage->most_operands;
     }
     if (stage->node_count > program->most_stage_nodes) {
         program->most_stage_nodes = stage->node_count;

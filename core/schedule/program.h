@@ -35,6 +35,7 @@ typedef struct ebb_stage {
     } kind;
     ebb_task_node *nodes;
     uint32_t node_count;
+    uint32_t most_operands; /* of one of them */
     ebb_stage_value *values;
     uint32_t value_count;
     uint32_t *imports; /* indices of the values that are imported */

@@ -120,12 +120,42 @@ static void the_cache_drops_the_least_recently_used_and_never_what_is_in_use(voi
     assert_true(items[0].destroyed && items[3].destroyed);
 }
 
+static void the_cache_finds_what_is_left_of_many_entries(void **state) {
+    (void)state;
+    enum { COUNT = 6000 };
+    struct {
+        item item;
+        int key;
+    } *all = test_calloc(COUNT, sizeof *all);
+    ebb_cache cache;
+    ebb_cache_init(&cache, UINT64_MAX);
+    for (int i = 0; i < COUNT; i++) {
+        all[i].key = i / 2; /* two threads may add the same */
+        all[i].item.entry = (ebb_cache_entry){&all[i].key, sizeof(int), .destroy = mark_destroyed,
+                                              .owner = i % 6 < 3 ? &cache : NULL};
+        ebb_cache_add(&cache, &all[i].item.entry);
+        ebb_cache_release(&cache, &all[i].item.entry);
+    }
+    ebb_cache_drop(&cache, &cache);
+    for (int key = 0; key < COUNT / 2; key++) {
+        ebb_cache_entry *found = ebb_cache_find(&cache, &key, sizeof key);
+        assert_int_equal(found != NULL, key % 3 != 0);
+        if (found) {
+            assert_true(*(const int *)found->key == key && !((item *)found)->destroyed);
+            ebb_cache_release(&cache, found);
+        }
+    }
+    ebb_cache_destroy(&cache);
+    test_free(all);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_refused_charge_leaves_every_account_as_it_was),
         cmocka_unit_test(blocks_are_aligned_zeroed_and_counted),
         cmocka_unit_test(an_arena_grows_in_place_and_gives_its_pages_back),
         cmocka_unit_test(the_cache_drops_the_least_recently_used_and_never_what_is_in_use),
+        cmocka_unit_test(the_cache_finds_what_is_left_of_many_entries),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
