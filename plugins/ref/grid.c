@@ -35,14 +35,15 @@ static int64_t mirror_length(const sampling *job, int64_t size) {
     return job->align_corners ? ref_max(size - 1, 1) : size;
 }
 
-/* An equivalent point that is near the image, or NaN if there is none. */
+/* An equivalent point that is near the image, or NaN if there is none. As in PyTorch, `border`
+ * repeats pixels and does not move the point, which ONNX's reference does; they differ for cubic.
+ */
 static double bring_near(const sampling *job, double point, int64_t size) {
     if (job->padding == REFLECTION) {
         return fmod(point, 2 * (double)mirror_length(job, size));
     }
     double last = (double)(size - 1);
-    double margin = job->padding == ZEROS ? job->radius : job->align_corners ? 0 : 0.5;
-    if (point < -margin || point > last + margin) {
+    if (point < -job->radius || point > last + job->radius) {
         return job->padding == ZEROS ? NAN : point < 0 ? 0 : last;
     }
     return point;

@@ -16,6 +16,7 @@ from models.sequence import VOCABULARY
 
 Inputs = dict[str, NDArray[Any]]
 
+IMAGENET_MEAN = [0.485, 0.456, 0.406]
 WORDS = "The tide went out at 6:45 and left 128 small boats lying on the sand until evening"
 
 
@@ -29,7 +30,14 @@ def photographs(shape: Shape) -> Inputs:
     batch, _, height, width = shape
     with Image.open(fetch("photo")) as photo:
         images = [photo.rotate(20 * index).resize((width, height)) for index in range(batch)]
-    return image_batch(images, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    return image_batch(images, IMAGENET_MEAN, [0.229, 0.224, 0.225])
+
+
+def scene(shape: Shape) -> Inputs:
+    """The same photograph alone, from 0 to 1, for a detector that normalises it itself."""
+    with Image.open(fetch("photo")) as photo:
+        batch = image_batch([photo.resize((shape[2], shape[1]))], 3 * [0.0], 3 * [1.0])
+    return {"image": batch["x"][0]}
 
 
 def printed_text(shape: Shape) -> Inputs:
