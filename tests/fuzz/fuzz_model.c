@@ -10,9 +10,17 @@ enum { MOST_PORTS = 64, MOST_INPUT_BYTES = 1 << 18, MOST_STEPS = 2000 };
 
 static ebb_runtime *runtime;
 static ebb_settings *without_passes;
+static uint64_t resting_bytes;
 
 static void set(ebb_settings *settings, const char *key, const char *value) {
     REQUIRE(ebb_settings_set(settings, key, value, NULL) == EBB_OK);
+}
+
+static uint64_t bytes_held(void) {
+    ebb_memory_usage usage = {.struct_size = sizeof usage};
+    ebb_runtime_trim(runtime, EBB_TRIM_CACHES);
+    ebb_runtime_memory(runtime, &usage);
+    return usage.current_bytes;
 }
 
 /* The backend is opened here, since libFuzzer follows only the code that is there at the start. */
@@ -30,14 +38,8 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) { // NOLINT(readability-
     ebb_settings_release(settings);
     REQUIRE(ebb_settings_create(&without_passes, NULL) == EBB_OK);
     set(without_passes, "passes.disable", "all");
+    resting_bytes = bytes_held();
     return 0;
-}
-
-static uint64_t bytes_held(void) {
-    ebb_memory_usage usage = {.struct_size = sizeof usage};
-    ebb_runtime_trim(runtime, EBB_TRIM_CACHES);
-    ebb_runtime_memory(runtime, &usage);
-    return usage.current_bytes;
 }
 
 /* Zeros are valid for most ops. The file's own bytes give huge indices, NaNs and the like.
@@ -110,7 +112,6 @@ static void exercise(ebb_model *model, const uint8_t *data, size_t size) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    const uint64_t held = bytes_held();
     ebb_model *model = NULL;
     ebb_error error = {0};
     const ebb_settings *settings = size % 4 == 0 ? without_passes : NULL;
@@ -118,6 +119,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         exercise(model, data, size);
         ebb_model_release(model);
     }
-    REQUIRE(bytes_held() == held);
+    REQUIRE(bytes_held() == resting_bytes);
     return 0;
 }
