@@ -63,6 +63,14 @@ static outcome read_record(ebb_bytes *rest, record *out_record) {
     return READ;
 }
 
+bool ebb_pb_take_field(ebb_bytes *rest, uint32_t *out_field, ebb_bytes *out_content) {
+    record found;
+    const bool sound = read_record(rest, &found) == READ;
+    *out_field = found.field;
+    *out_content = found.bytes;
+    return sound;
+}
+
 /* Runs of fixed-width numbers are weights, and are counted without being touched. */
 static bool count_packed(ebb_bytes run, pb_wire_type_t wire, size_t *count) {
     if (wire != PB_WT_VARINT) {

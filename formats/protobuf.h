@@ -41,6 +41,10 @@ typedef struct ebb_pb_message {
 EBB_MUST_CHECK ebb_status ebb_pb_scan(ebb_bytes bytes, const ebb_pb_layout *layout,
                                       ebb_pb_message *out_message, ebb_error *error);
 
+/* Takes the first field off unscanned bytes, reading only its tag and its number or length. A
+ * number's `out_content` is empty. False if it is damaged. */
+bool ebb_pb_take_field(ebb_bytes *rest, uint32_t *out_field, ebb_bytes *out_content);
+
 /* A position in a repeated field of a scanned message. */
 typedef struct ebb_pb_cursor {
     ebb_bytes rest;

@@ -141,6 +141,10 @@ const ebb_schema *ebb_module_find_schema(const ebb_module *module, const char *d
 EBB_MUST_CHECK ebb_status ebb_module_add_metadata(ebb_module *module, const char *key,
                                                   const char *value, ebb_error *error);
 
+/* Fails if the module's file no longer has those bytes. */
+EBB_MUST_CHECK ebb_status ebb_module_read_file(const ebb_module *module, uint64_t offset,
+                                               void *destination, size_t bytes, ebb_error *error);
+
 /* `parent` is NULL for the main graph, which this does not install in the module. */
 ebb_graph *ebb_graph_create(ebb_module *module, const ebb_graph *parent, ebb_error *error);
 /* The main graph's inputs need a type and shape (EBB_UNKNOWN where free); a body's need none. */

@@ -63,12 +63,17 @@ static ebb_status read_range(int file, uint64_t offset, char *destination, size_
         if (got > 0) {
             done += (size_t)got;
         } else if (got == 0) {
-            return EBB_FAIL(error, EBB_ERROR_MODEL, "its file was cut short during the load");
+            return EBB_FAIL(error, EBB_ERROR_MODEL, "the file was cut short during the load");
         } else if (errno != EINTR) {
             return EBB_FAIL(error, EBB_ERROR_MODEL, "%s", ebb_errno_text(errno).text);
         }
     }
     return EBB_OK;
+}
+
+ebb_status ebb_module_read_file(const ebb_module *module, uint64_t offset, void *destination,
+                                size_t bytes, ebb_error *error) {
+    return read_range(module->file, offset, destination, bytes, error);
 }
 
 /* Weights are read and not mapped: mapped pages would count as resident beside their packed

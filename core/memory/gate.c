@@ -1,6 +1,5 @@
 #include "core/memory/gate.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -188,19 +187,17 @@ ebb_device_definition ebb_host_device(void) {
     };
 }
 
-ebb_status ebb_map_file(int file, size_t bytes, const void **out_bytes, ebb_error *error) {
-    void *mapping = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, file, 0);
+void *ebb_map_blank(size_t bytes, ebb_error *error) {
+    void *mapping = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED) {
-        const int cause = errno;
-        *out_bytes = NULL;
-        return cause == ENOMEM ? refuse(bytes, error)
-                               : EBB_FAIL(error, EBB_ERROR_MODEL, "cannot map the file: %s",
-                                          ebb_errno_text(cause).text);
+        refuse(bytes, error);
+        return NULL;
     }
-    *out_bytes = mapping;
-    return EBB_OK;
+    madvise(mapping, bytes, MADV_NOHUGEPAGE);
+    return mapping;
 }
 
-void ebb_unmap_file(const void *mapping, size_t bytes) {
-    munmap((void *)mapping, bytes);
+void ebb_unmap_blank(void *mapping, size_t bytes) {
+    munmap(mapping, bytes);
 }

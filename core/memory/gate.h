@@ -32,9 +32,8 @@ void ebb_disown(void *block);
 /* The host as a device: address space for arenas. It has no streams. */
 ebb_device_definition ebb_host_device(void);
 
-/* Maps an open file for reading. Its pages belong to the system's cache, not to the ledger. */
-EBB_MUST_CHECK ebb_status ebb_map_file(int file, size_t bytes, const void **out_bytes,
-                                       ebb_error *error);
-void ebb_unmap_file(const void *mapping, size_t bytes);
+/* Zeros that take no memory until they are written. The caller charges the pages that it writes. */
+void *ebb_map_blank(size_t bytes, ebb_error *error);
+void ebb_unmap_blank(void *mapping, size_t bytes);
 
 #endif

@@ -1,19 +1,7 @@
 #include "formats/onnx/attribute.h"
 
-enum {
-    ATTRIBUTE_NAME = 1,
-    ATTRIBUTE_FLOAT = 2,
-    ATTRIBUTE_INT = 3,
-    ATTRIBUTE_STRING = 4,
-    ATTRIBUTE_TENSOR = 5,
-    ATTRIBUTE_GRAPH = 6,
-    ATTRIBUTE_FLOATS = 7,
-    ATTRIBUTE_INTS = 8,
-    ATTRIBUTE_STRINGS = 9,
-    ATTRIBUTE_TYPE_PROTO = 14,
-    ATTRIBUTE_TYPE = 20,
-    ATTRIBUTE_REFERENCE = 21
-};
+#include "formats/onnx/layouts.h"
+
 static const ebb_pb_layout attribute_layout = {"AttributeProto",
                                                {[ATTRIBUTE_NAME] = EBB_PB_BYTES,
                                                 [ATTRIBUTE_FLOAT] = EBB_PB_FIXED32,

@@ -4,16 +4,6 @@
 #include "formats/onnx/layouts.h"
 #include "formats/onnx/opsets.h"
 
-enum {
-    FUNCTION_NAME = 1,
-    FUNCTION_INPUT = 4,
-    FUNCTION_OUTPUT = 5,
-    FUNCTION_NODE = 7,
-    FUNCTION_OPSET = 9,
-    FUNCTION_DOMAIN = 10,
-    FUNCTION_DEFAULT = 11,
-    FUNCTION_OVERLOAD = 13
-};
 static const ebb_pb_layout function_layout = {"FunctionProto",
                                               {[FUNCTION_NAME] = EBB_PB_BYTES,
                                                [FUNCTION_INPUT] = EBB_PB_BYTES,

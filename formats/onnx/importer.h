@@ -14,7 +14,7 @@ typedef struct ebb_onnx_importer {
     ebb_module *module;
     ebb_error *error;
     ebb_bytes model;
-    bool in_file;         /* `model` is a mapping of the module's file, and goes before load ends */
+    bool in_file; /* `model` lacks the file's weights (structure.h), and goes before load ends */
     const char *data_dir; /* NULL if external data is refused */
     /* Of the default domain, in the graph or function at hand; 0 if the model declares none. */
     int64_t opset;

@@ -5,21 +5,11 @@
 
 #include "formats/file.h"
 #include "formats/onnx/build.h"
+#include "formats/onnx/layouts.h"
 #include "formats/onnx/onnx.h"
+#include "formats/onnx/structure.h"
 #include "formats/onnx/tensor.h"
 
-enum {
-    MODEL_IR_VERSION = 1,
-    MODEL_PRODUCER_NAME = 2,
-    MODEL_PRODUCER_VERSION = 3,
-    MODEL_DOMAIN = 4,
-    MODEL_VERSION = 5,
-    MODEL_DOC_STRING = 6,
-    MODEL_GRAPH = 7,
-    MODEL_OPSET = 8,
-    MODEL_METADATA = 14,
-    MODEL_FUNCTION = 25
-};
 static const ebb_pb_layout model_layout = {"ModelProto",
                                            {[MODEL_IR_VERSION] = EBB_PB_VARINT,
                                             [MODEL_PRODUCER_NAME] = EBB_PB_BYTES,
@@ -184,24 +174,31 @@ static void start(ebb_onnx_importer *importer, ebb_module *module, ebb_bytes byt
                                     .data_files = empty};
 }
 
-ebb_status ebb_onnx_import_file(ebb_module *module, const char *path, ebb_error *error) {
-    uint64_t size = 0;
-    const void *mapping = NULL;
-    EBB_TRY(ebb_file_open(path, &module->file, &size, error));
-    if (size == 0) {
-        return EBB_FAIL(error, EBB_ERROR_MODEL, "the file is empty");
-    }
-    EBB_TRY(ebb_map_file(module->file, size, &mapping, error));
-
+static ebb_status import_copy(ebb_module *module, ebb_bytes bytes, const char *path,
+                              ebb_error *error) {
     ebb_onnx_importer importer;
-    start(&importer, module, (ebb_bytes){mapping, size}, error);
+    start(&importer, module, bytes, error);
     importer.in_file = true;
     /* The folder of the path as given: if the model is a link, its data lies beside the link. */
     char *copy = ebb_region_string(&importer.scratch, path, error);
     importer.data_dir = copy ? dirname(copy) : NULL; // NOLINT(concurrency-mt-unsafe): edits `copy`
     const ebb_status status = copy ? read_model(&importer) : EBB_ERROR_MEMORY;
     ebb_region_free(&importer.scratch);
-    ebb_unmap_file(mapping, size);
+    return status;
+}
+
+ebb_status ebb_onnx_import_file(ebb_module *module, const char *path, ebb_error *error) {
+    uint64_t size = 0;
+    EBB_TRY(ebb_file_open(path, &module->file, &size, error));
+    if (size == 0) {
+        return EBB_FAIL(error, EBB_ERROR_MODEL, "the file is empty");
+    }
+    ebb_onnx_structure structure;
+    ebb_status status = ebb_onnx_structure_read(&structure, module, size, error);
+    if (status == EBB_OK) {
+        status = import_copy(module, (ebb_bytes){structure.data, size}, path, error);
+    }
+    ebb_onnx_structure_release(&structure);
     return status;
 }
 

@@ -2,20 +2,8 @@
 
 #include <inttypes.h>
 
-enum {
-    TENSOR_DIMS = 1,
-    TENSOR_TYPE = 2,
-    TENSOR_SEGMENT = 3,
-    TENSOR_FLOATS = 4,
-    TENSOR_INT32S = 5,
-    TENSOR_INT64S = 7,
-    TENSOR_NAME = 8,
-    TENSOR_RAW = 9,
-    TENSOR_DOUBLES = 10,
-    TENSOR_UINT64S = 11,
-    TENSOR_EXTERNAL = 13,
-    TENSOR_LOCATION = 14
-};
+#include "formats/onnx/layouts.h"
+
 static const ebb_pb_layout tensor_layout = {"TensorProto",
                                             {[TENSOR_DIMS] = EBB_PB_VARINT,
                                              [TENSOR_TYPE] = EBB_PB_VARINT,

@@ -1,4 +1,5 @@
 /* The importer on its own: where weights are left, and what damaged input does to it. */
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 #include "core/graph/verify.h"
 #include "formats/onnx/onnx.h"
+#include "formats/onnx/structure.h"
 #include "tests/formats/sample_model.h"
 
 typedef struct fixture {
@@ -95,6 +97,33 @@ static void weights_in_a_file_are_left_there(void **state) {
         assert_counts_up(&test, inputs[i]);
     }
     end(&test);
+}
+
+/* It is cut after its size was taken: first before it is copied, and then afterwards. */
+static void a_file_that_shrinks_gives_an_error_and_no_signal(void **state) {
+    (void)state;
+    const message model = sample_model();
+    for (int copied = 0; copied < 2; copied++) {
+        char path[] = "model-XXXXXX";
+        write_file(path, model.bytes, model.size);
+        fixture test;
+        begin(&test);
+        test.module.file = open(path, O_RDWR | O_CLOEXEC);
+        unlink(path);
+        assert_int_equal(ftruncate(test.module.file, (off_t)model.size - !copied), 0);
+        ebb_onnx_structure structure;
+        const ebb_status status =
+            ebb_onnx_structure_read(&structure, &test.module, model.size, &test.error);
+        assert_int_equal(status, copied ? EBB_OK : EBB_ERROR_MODEL);
+        if (copied) {
+            assert_int_equal(ftruncate(test.module.file, 0), 0);
+            assert_memory_equal(structure.data, model.bytes, model.size);
+        } else {
+            assert_non_null(strstr(test.error.message, "cut short during the load"));
+        }
+        ebb_onnx_structure_release(&structure);
+        end(&test);
+    }
 }
 
 static void bodies_capture_values_but_not_stored_constants(void **state) {
@@ -248,6 +277,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_in_bytes_are_not_copied),
         cmocka_unit_test(weights_in_a_file_are_left_there),
+        cmocka_unit_test(a_file_that_shrinks_gives_an_error_and_no_signal),
         cmocka_unit_test(bodies_capture_values_but_not_stored_constants),
         cmocka_unit_test(bytes_find_external_data_only_in_a_given_folder),
         cmocka_unit_test(a_plugins_op_is_found_by_its_domain),

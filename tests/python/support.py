@@ -58,12 +58,12 @@ def ebb_json(*args) -> dict:
     return json.loads(done.stdout)
 
 
-def model_file(model: Path | onnx.ModelProto, folder: Path | str) -> Path:
+def model_file(model: Path | bytes | onnx.ModelProto, folder: Path | str) -> Path:
     """The model's path, after writing it to `folder` if it is not a file already."""
-    if not isinstance(model, onnx.ModelProto):
+    if isinstance(model, Path | str):
         return model
     path = Path(folder, "model.onnx")
-    path.write_bytes(model.SerializeToString())
+    path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
     return path
 
 

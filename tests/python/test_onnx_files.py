@@ -15,7 +15,7 @@ from onnx import helper
 from PIL import Image
 
 import support
-from onnx_support import refusal
+from onnx_support import field, header, refusal, with_more_graph
 
 X = np.ones(100, np.float32)
 W = np.arange(100, dtype=np.float32)
@@ -128,6 +128,69 @@ def test_external_data_past_four_gigabytes(tmp_path):
         sparse.seek(offset)
         sparse.write(W.tobytes())
     assert_adds(save_adder(tmp_path / "m.onnx", location="w.bin", offset=offset, length=W.nbytes))
+
+
+def test_large_weights_in_every_place_and_encoding():
+    big = np.arange(5000, dtype=np.float32)
+    constant = helper.make_node("Constant", [], ["c"], value=onnx.numpy_helper.from_array(big))
+    branch = helper.make_graph([constant], "b", [], [helper.make_empty_tensor_value_info("c")])
+    nodes = [
+        helper.make_node("If", ["yes"], ["in_body"], then_branch=branch, else_branch=branch),
+        helper.make_node("F", [], ["in_function"], domain="local", doc_string="long " * 5000),
+    ]
+    stored = {"yes": np.array(True), "raw": big}
+    typed = {"floats": big, "doubles": np.float64(big), "varints": np.int64(big)}
+    model = support.make_model(
+        nodes, {}, ["in_body", "in_function", "raw", "parts", *typed], stored
+    )
+    model.functions.append(helper.make_function("local", "F", [], ["c"], [constant], []))
+    for name, values in typed.items():
+        element = helper.np_dtype_to_tensor_dtype(values.dtype)
+        model.graph.initializer.append(helper.make_tensor(name, element, values.shape, values))
+    parts = onnx.TensorProto(
+        name="parts", data_type=onnx.TensorProto.FLOAT, dims=big.shape
+    ).SerializeToString()
+    parts += field(4, big[:4000].tobytes()) + field(4, big[4000:].tobytes())
+    outputs = support.run_ebb(with_more_graph(model, field(5, parts)), {}).outputs
+    support.assert_matches(outputs, [big] * 4 + list(typed.values()))
+
+
+def write_with_hole(path, model, size, tail, external):
+    """Adds the uint8 weights "w", which are zeros but for their tail and take no room on disk."""
+    weights = onnx.TensorProto(name="w", data_type=onnx.TensorProto.UINT8, dims=[size])
+    if external:
+        weights.data_location = weights.EXTERNAL
+        weights.external_data.add(key="location", value="w.bin")
+        path.write_bytes(with_more_graph(model, field(5, weights.SerializeToString())))
+        path, start = path.with_name("w.bin"), b""
+    else:
+        start = weights.SerializeToString() + header(9, size)
+        start = model.graph.SerializeToString() + header(5, len(start) + size) + start
+        rest = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
+        start = rest.SerializeToString() + header(7, len(start) + size) + start
+    with open(path, "wb") as sparse:
+        sparse.write(start)
+        sparse.seek(size - len(tail), os.SEEK_CUR)
+        sparse.write(tail)
+
+
+def test_unused_weights_of_five_gigabytes_in_the_file_are_never_read(tmp_path):
+    model = support.make_model([helper.make_node("Neg", ["x"], ["y"])], {"x": X}, ["y"])
+    write_with_hole(tmp_path / "m.onnx", model, 5 * 2**30, b"end", external=False)
+    outputs = support.run_ebb(tmp_path / "m.onnx", {"x": X}, "--memory-limit", "1M").outputs
+    support.assert_matches(outputs, [-X])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("external", [True, False])
+def test_one_tensor_of_more_than_two_gigabytes(tmp_path, external):
+    size = 2**31 + 4096
+    feeds = {"at": np.int64([0, size - 2, -1])}
+    model = support.make_model([helper.make_node("Gather", ["w", "at"], ["y"])], feeds, ["y"])
+    write_with_hole(tmp_path / "m.onnx", model, size, bytes([7, 9]), external)
+    result = support.run_ebb(tmp_path / "m.onnx", feeds)
+    support.assert_matches(result.outputs, [np.uint8([0, 7, 9])])
+    assert result.report["peak_bytes"] < size + 2**20
 
 
 @pytest.mark.parametrize("location", ["../w.bin", "inner/../../w.bin", "{folder}/w.bin"])

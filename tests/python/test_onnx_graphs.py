@@ -192,36 +192,6 @@ def test_a_name_in_a_body_hides_the_outer_one():
     support.assert_matches(run(model_of(nodes, constants={"count": np.int64(2)})), [X * 3])
 
 
-def nested(depth):
-    """Branches within branches, written as bytes since protobuf limits its own recursion."""
-
-    def field(number, content):
-        size, prefix = len(content), bytearray([number << 3 | 2])
-        while size > 127:
-            prefix.append(size & 127 | 128)
-            size >>= 7
-        return bytes([*prefix, size]) + content
-
-    node = make_node("Neg", ["x"], ["y"]).SerializeToString()
-    shell = make_node("If", ["flag"], ["y"], else_branch=body([], ["x"])).SerializeToString()
-    then = onnx.AttributeProto(name="then_branch", type="GRAPH").SerializeToString()
-    for _ in range(depth):
-        graph = body([], ["y"]).SerializeToString() + field(1, node)
-        node = shell + field(5, then + field(6, graph))
-    model = model_of([], flag=np.array(True))
-    graph = model.graph.SerializeToString() + field(1, node)
-    model.ClearField("graph")
-    return model.SerializeToString() + field(7, graph)
-
-
-def test_bodies_nest_up_to_the_limit(tmp_path):
-    path = tmp_path / "model.onnx"
-    path.write_bytes(nested(64))
-    support.assert_matches(run(path, flag=np.array(True)), [-X])
-    path.write_bytes(nested(65))
-    assert "nested more than 64 deep" in refusal(path)
-
-
 def test_all_unsupported_ops_are_listed_once_in_one_message():
     inside = [make_node("StringSplit", ["x"], ["t"])]
     nodes = [

@@ -1,5 +1,7 @@
 """docs/operators.md says what the build does."""
 
+import onnx.defs
+
 import operators
 import support
 
@@ -25,3 +27,10 @@ def test_each_way_of_running_an_op_is_told_apart():
 def test_ref_has_every_op_that_another_backend_has():
     ops = operators.read_ops(support.BUILD_DIR)
     assert [name for name, op in ops.items() if op.backends and "ref" not in op.backends] == []
+
+
+def test_an_op_that_loads_does_so_in_every_opset_from_6_that_has_it():
+    ops = operators.read_ops(support.BUILD_DIR)
+    for schema in onnx.defs.get_all_schemas_with_history():
+        if schema.domain == "" and ops[schema.name].first_opset:
+            assert ops[schema.name].first_opset <= max(schema.since_version, 6), schema.name
