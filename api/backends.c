@@ -116,14 +116,26 @@ static ebb_status load_named(ebb_runtime *runtime, const char *name, int origin,
     return error->status;
 }
 
+typedef struct backend_request {
+    ebb_runtime *runtime;
+    const char *name_or_path;
+} backend_request;
+
+static ebb_status attempt_load(void *argument, ebb_ticket *ticket, ebb_error *error) {
+    (void)ticket;
+    const backend_request *self = argument;
+    return strchr(self->name_or_path, '/')
+               ? load_file(self->runtime, self->name_or_path, NULL, EBB_ORIGIN_CALL, error)
+               : load_named(self->runtime, self->name_or_path, EBB_ORIGIN_CALL, error);
+}
+
 ebb_status ebb_runtime_load_backend(ebb_runtime *runtime, const char *name_or_path,
                                     ebb_error *error) {
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(runtime, error);
     EBB_REQUIRE(name_or_path, error);
-    return strchr(name_or_path, '/')
-               ? load_file(runtime, name_or_path, NULL, EBB_ORIGIN_CALL, error)
-               : load_named(runtime, name_or_path, EBB_ORIGIN_CALL, error);
+    return ebb_scheduler_take_turn(&runtime->engine.scheduler, &(ebb_patience){0}, attempt_load,
+                                   &(backend_request){runtime, name_or_path}, error);
 }
 
 /* A default that is missing or broken is left out, since the user did not ask for it. */

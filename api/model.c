@@ -47,7 +47,9 @@ static ebb_status build(ebb_model *model, const load_request *request, ebb_error
     EBB_TRY(ebb_network_compile(network, ebb_settings_disabled_passes(settings), error));
     warn_of_idle_plugins(model, &order);
     ebb_network_let_go_of_the_rest(network);
-    return ebb_model_describe(model, error);
+    EBB_TRY(ebb_model_describe(model, error));
+    network->load_excess_bytes = network->account.peak - network->account.current;
+    return EBB_OK;
 }
 
 static ebb_status attempt(void *argument, ebb_ticket *ticket, ebb_error *error) {
@@ -85,8 +87,8 @@ static ebb_status load(load_request *request, ebb_error *error) {
     const char *name = ebb_settings_text(&request->settings, "model", "name");
     request->name = name ? name : source;
     if (status == EBB_OK) {
-        status = ebb_line_take_turn(&runtime->engine.scheduler.line, &(ebb_patience){0}, attempt,
-                                    request, error);
+        status = ebb_scheduler_take_turn(&runtime->engine.scheduler, &(ebb_patience){0}, attempt,
+                                         request, error);
     }
     if (status != EBB_OK) {
         ebb_error_prefix(error, "%s", source);

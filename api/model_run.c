@@ -2,6 +2,7 @@
 #include "api/entry.h"
 #include "api/model.h"
 #include "core/base/system.h"
+#include "core/schedule/footprint.h"
 #include "core/schedule/forecast.h"
 
 typedef struct named_request {
@@ -149,6 +150,17 @@ static named_request make_request(ebb_model *model, const char *const *names,
         input_count};
 }
 
+/* The sizes that the structs had when they were first released. */
+#define LEAST_OPTIONS_BYTES (offsetof(ebb_run_options, on_result) + sizeof(void *))
+#define LEAST_REPORT_BYTES (offsetof(ebb_plan_report, unknown_from_node) + sizeof(size_t))
+
+static ebb_status check_struct_size(size_t given, size_t least, const char *type,
+                                    ebb_error *error) {
+    return given >= least ? EBB_OK
+                          : EBB_FAIL(error, EBB_ERROR_ARGUMENT,
+                                     "struct_size is %zu: set it to sizeof(%s)", given, type);
+}
+
 static void apply_options(ebb_request *request, const ebb_run_options *given) {
     ebb_run_options options;
     ebb_copy_common(&options, sizeof options, given, given->struct_size);
@@ -170,6 +182,8 @@ ebb_status ebb_model_run(ebb_model *model, const char *const *input_names,
     named_request self = make_request(model, input_names, inputs, input_count);
     self.request.outputs = outputs;
     if (options) {
+        EBB_TRY(
+            check_struct_size(options->struct_size, LEAST_OPTIONS_BYTES, "ebb_run_options", error));
         apply_options(&self.request, options);
     }
     EBB_TRY(check_inputs(&self, error));
@@ -201,6 +215,7 @@ ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(model, error);
     EBB_REQUIRE(report, error);
+    EBB_TRY(check_struct_size(report->struct_size, LEAST_REPORT_BYTES, "ebb_plan_report", error));
     const named_request self = make_request(model, input_names, inputs, input_count);
     EBB_TRY(check_inputs(&self, error));
     ebb_plan_report whole;
@@ -209,7 +224,10 @@ ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
     EBB_TRY(ebb_forecast_run(&self.request, &forecast, error));
     whole.peak_bytes = forecast.peak_bytes;
     memcpy(whole.purpose_bytes, forecast.by_purpose, sizeof whole.purpose_bytes);
-    whole.least_limit_bytes = forecast.least_limit_bytes;
+    whole.least_run_limit_bytes = forecast.least_limit_bytes;
+    const uint64_t load = ebb_account_resting(&model->runtime->engine.ledger.total) +
+                          model->network.load_excess_bytes;
+    whole.least_limit_bytes = load > forecast.least_limit_bytes ? load : forecast.least_limit_bytes;
     whole.peak_node = forecast.peak ? forecast.peak->index : EBB_NO_NODE;
     whole.unknown_from_node = forecast.unknown_from ? forecast.unknown_from->index : EBB_NO_NODE;
     ebb_copy_common(report, whole.struct_size, &whole, sizeof whole);

@@ -29,6 +29,7 @@ void ebb_network_destroy(ebb_network *network) {
         ebb_scheduler_leave(&network->engine->scheduler);
     }
     ebb_registry_let_go(&network->engine->registry, &network->hold);
+    ebb_return_free_heap();
 }
 
 ebb_status ebb_network_use_backends(ebb_network *network, const ebb_plugin_list *backends,

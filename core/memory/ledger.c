@@ -111,7 +111,8 @@ void ebb_ledger_refund(const ebb_tag *tag, uint64_t bytes) {
     }
     ebb_account *accounts[ACCOUNTS];
     list_accounts(tag, accounts);
-    for (size_t i = 0; i < ACCOUNTS; i++) {
+    /* In reverse, so that the total never holds bytes that a limit has already let go. */
+    for (size_t i = ACCOUNTS; i-- > 0;) {
         if (accounts[i]) {
             ebb_account_refund(accounts[i], tag->purpose, bytes);
         }

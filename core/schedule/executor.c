@@ -199,12 +199,16 @@ static ebb_status deliver(const ebb_run *run, uint32_t index, ebb_tensor **out_r
         ebb_buffer_retain(result.buffer);
         return EBB_OK;
     }
-    EBB_TRY(ebb_run_allocate(run, NULL, tensor, error));
+    if (ebb_run_allocate(run, NULL, tensor, error) != EBB_OK) {
+        ebb_error_prefix(error, "output '%.160s'", graph->module->outputs[index].name);
+        return error->status;
+    }
     copy_elements(tensor, &result);
     return EBB_OK;
 }
 
-static ebb_status run_and_deliver(ebb_run *run, ebb_error *error) {
+static ebb_status run_and_deliver(ebb_run *run, void *argument, ebb_error *error) {
+    (void)argument;
     const uint32_t count = run->program->main->graph->result->input_count;
     ebb_status status = ebb_run_routine(run, run->program->main, error);
     for (uint32_t i = 0; i < count && status == EBB_OK; i++) {
@@ -222,36 +226,6 @@ static ebb_status run_and_deliver(ebb_run *run, ebb_error *error) {
     return status;
 }
 
-typedef struct admission {
-    const ebb_request *request;
-    ebb_ticket *model_ticket;
-} admission;
-
-static ebb_status attempt(void *argument, ebb_ticket *ticket, ebb_error *error) {
-    const admission *self = argument;
-    ebb_run run;
-    ebb_status status = ebb_run_begin(&run, self->request, error);
-    if (status == EBB_OK) {
-        run.tickets[0] = self->model_ticket;
-        run.tickets[1] = ticket;
-        status = run_and_deliver(&run, error);
-    }
-    ebb_run_end(&run);
-    return status;
-}
-
-static ebb_status attempt_in_turn(void *argument, ebb_ticket *model_ticket, ebb_error *error) {
-    admission *self = argument;
-    self->model_ticket = model_ticket;
-    return ebb_line_take_turn(&self->request->context->scheduler->line, &self->request->patience,
-                              attempt, self, error);
-}
-
-/* A run waits for its model's limit in a line of the model's, so that other models do not wait. */
 ebb_status ebb_execute(const ebb_request *request, ebb_error *error) {
-    admission self = {.request = request};
-    return request->context->tag.model->limit
-               ? ebb_line_take_turn(request->model_line, &request->patience, attempt_in_turn, &self,
-                                    error)
-               : attempt_in_turn(&self, NULL, error);
+    return ebb_run_admit(request, run_and_deliver, NULL, error);
 }

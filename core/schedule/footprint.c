@@ -8,11 +8,15 @@ uint64_t ebb_footprint_total(const ebb_footprint *footprint) {
     return total;
 }
 
+static bool caller_gives(const ebb_run *run, uint32_t output) {
+    return run->request->outputs && run->request->outputs[output];
+}
+
 /* A tensor's record for each output that the caller has given none for. */
 static uint64_t result_records(const ebb_run *run) {
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < run->program->main->graph->result->input_count; i++) {
-        if (!run->request->outputs || !run->request->outputs[i]) {
+        if (!caller_gives(run, i)) {
             bytes += ebb_block_charge(sizeof(ebb_tensor));
         }
     }
@@ -62,6 +66,40 @@ ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint
     return result;
 }
 
+uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan) {
+    const ebb_node *result = run->program->main->graph->result;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; plan->ends_run && i < plan->export_count; i++) {
+        const ebb_export *export = &plan->exports[i];
+        const ebb_address *address = &export->tensor->address;
+        /* A view of an earlier stage's buffer has it to itself, once that stage's slot expires. */
+        bool is_own = export->action == EBB_EXPORT_SHARE
+                          ? address->kind == EBB_IN_SLOT && run->slots[address->index].buffer
+                          : !export->is_viewed && !run->targets[export->value->slot];
+        for (const ebb_use *use = export->value->uses; use; use = use->next) {
+            if (use->node == result && !caller_gives(run, use->index)) {
+                bytes += is_own ? 0 : ebb_buffer_charge(NULL, export->tensor->bytes);
+                is_own = false;
+            }
+        }
+    }
+    for (uint32_t i = 0; plan->ends_run && i < result->input_count; i++) {
+        if ((result->inputs[i]->constant || !result->inputs[i]->producer) &&
+            !caller_gives(run, i)) {
+            const ebb_tensor output = ebb_run_input(run, result, i);
+            bytes += ebb_buffer_charge(NULL, ebb_tensor_size(&output));
+        }
+    }
+    return bytes;
+}
+
+uint64_t ebb_stage_need(const ebb_run *run, const ebb_plan *plan, uint32_t device) {
+    const ebb_footprint footprint = ebb_stage_footprint(run, plan, device);
+    const uint64_t delivery = device == 0 ? ebb_delivery_bytes(run, plan) : 0;
+    const uint64_t arena = ebb_arena_size(&run->lanes[device]->arena, plan->arena_bytes[device]);
+    return ebb_footprint_total(&footprint) + (delivery > arena ? delivery - arena : 0);
+}
+
 void ebb_plan_blame(const ebb_plan *plan, ebb_error *error) {
     if (plan->peak) {
         ebb_node_blame(plan->peak->node, error);
@@ -89,8 +127,7 @@ static ebb_status check_account(const ebb_run *run, const ebb_plan *plan,
     }
     uint64_t own = 0;
     for (uint32_t device = first; device < end; device++) {
-        const ebb_footprint footprint = ebb_stage_footprint(run, plan, device);
-        own += ebb_footprint_total(&footprint);
+        own += ebb_stage_need(run, plan, device);
     }
     own -= account->of_model ? plan->state_bytes : 0; /* states are no model's own */
     if (account->current + own <= account->limit) {

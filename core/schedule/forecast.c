@@ -22,35 +22,6 @@ static const ebb_node *first_unknown(const ebb_run *run, const ebb_stage *stage)
     return NULL;
 }
 
-static bool has_buffer_to_itself(const ebb_plan *plan, const ebb_export *export) {
-    for (uint32_t i = 0; i < plan->export_count; i++) {
-        const ebb_address *address = &plan->exports[i].tensor->address;
-        if (plan->exports[i].action == EBB_EXPORT_SHARE && address->kind == EBB_IN_SLOT &&
-            address->index == export->value->slot) {
-            return false;
-        }
-    }
-    return export->action != EBB_EXPORT_SHARE;
-}
-
-/* Outputs are copied for the caller, but for those whose own buffer is handed over. */
-static uint64_t delivery_bytes(ebb_run *run, const ebb_plan *plan) {
-    const ebb_node *result = run->program->main->graph->result;
-    uint64_t handed_over = 0;
-    for (uint32_t i = 0; i < plan->export_count; i++) {
-        const ebb_export *export = &plan->exports[i];
-        run->slots[export->value->slot] = ebb_tensor_of_planned(export->tensor);
-        handed_over +=
-            has_buffer_to_itself(plan, export) ? ebb_buffer_charge(NULL, export->tensor->bytes) : 0;
-    }
-    uint64_t bytes = 0;
-    for (uint32_t i = 0; i < result->input_count; i++) {
-        const ebb_tensor output = ebb_run_input(run, result, i);
-        bytes += ebb_buffer_charge(NULL, ebb_tensor_size(&output));
-    }
-    return bytes - handed_over;
-}
-
 /* The states that the plan needs and the cache does not have yet. */
 static uint64_t missing_state_bytes(ebb_cache *states, const ebb_plan *plan) {
     uint64_t missing = plan->state_bytes;
@@ -73,16 +44,16 @@ static void add_up(ebb_run *run, const ebb_plan *plan, ebb_forecast *forecast) {
 
     for (uint32_t device = 0; device < run->program->device_count; device++) {
         ebb_footprint own = ebb_stage_footprint(run, plan, device);
+        uint64_t need = ebb_stage_need(run, plan, device);
         if (device == 0) {
-            own.by_purpose[EBB_PURPOSE_ACTIVATIONS] +=
-                forecast->unknown_from ? 0 : delivery_bytes(run, plan);
+            own.by_purpose[EBB_PURPOSE_ACTIVATIONS] += ebb_delivery_bytes(run, plan);
             /* For tiny tensors, making the plan takes more than following it. */
             const uint64_t planning = plan->entry.ledger_bytes + plan->planning_bytes;
             const uint64_t following = ebb_footprint_total(&own);
             own.by_purpose[EBB_PURPOSE_METADATA] += planning > following ? planning - following : 0;
+            need = planning > need ? planning : need;
         }
-        const uint64_t least =
-            ebb_account_resting(run->lanes[device]->arena.tag.device) + ebb_footprint_total(&own);
+        const uint64_t least = ebb_account_resting(run->lanes[device]->arena.tag.device) + need;
         forecast->least_limit_bytes =
             least > forecast->least_limit_bytes ? least : forecast->least_limit_bytes;
         for (size_t purpose = 0; purpose < EBB_MAX_PURPOSES; purpose++) {
@@ -114,11 +85,12 @@ static void tell(const ebb_stage *stage, const ebb_plan *plan, ebb_forecast *for
     }
 }
 
-static ebb_status foresee(ebb_run *run, ebb_forecast *forecast, ebb_error *error) {
+static ebb_status foresee(ebb_run *run, void *argument, ebb_error *error) {
+    ebb_forecast *forecast = argument;
     const ebb_stage *stage = run->program->main->first;
     forecast->unknown_from = stage ? first_unknown(run, stage) : NULL;
     if (!stage || forecast->unknown_from) {
-        add_up(run, &(ebb_plan){.step_count = 0}, forecast);
+        add_up(run, &(ebb_plan){.ends_run = !stage}, forecast);
         return EBB_OK;
     }
     ebb_plan *plan = NULL;
@@ -131,25 +103,7 @@ static ebb_status foresee(ebb_run *run, ebb_forecast *forecast, ebb_error *error
     return EBB_OK;
 }
 
-typedef struct inquiry {
-    const ebb_request *request;
-    ebb_forecast *forecast;
-} inquiry;
-
-static ebb_status attempt(void *argument, ebb_ticket *ticket, ebb_error *error) {
-    (void)ticket;
-    const inquiry *self = argument;
-    ebb_run run;
-    ebb_status status = ebb_run_begin(&run, self->request, error);
-    if (status == EBB_OK) {
-        status = foresee(&run, self->forecast, error);
-    }
-    ebb_run_end(&run);
-    return status;
-}
-
-/* Planning needs a little memory too. */
+/* Planning needs a little memory too, so it takes its turn. */
 ebb_status ebb_forecast_run(const ebb_request *request, ebb_forecast *forecast, ebb_error *error) {
-    return ebb_line_take_turn(&request->context->scheduler->line, &request->patience, attempt,
-                              &(inquiry){request, forecast}, error);
+    return ebb_run_admit(request, foresee, forecast, error);
 }

@@ -109,6 +109,10 @@ ebb_status ebb_line_take_turn(ebb_line *line, const ebb_patience *patience, ebb_
     }
     ebb_status status = EBB_OK;
     while ((status = await_turn(&ticket, patience, error)) == EBB_OK) {
+        if (ticket.in_line && !ticket.ends_seen) { /* never refused, so it holds nobody back */
+            leave(&ticket);
+            wake_waiters(line);
+        }
         const bool began_alone = line->starts == line->ends;
         const uint64_t start = ++line->starts;
         ticket.ends_seen = line->ends + 1; /* its own end does not count */

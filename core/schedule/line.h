@@ -1,7 +1,7 @@
 /* How runs and loads share a limit.
  *
  * While nothing is refused, all go ahead at once. One that is refused lets go of all it holds and
- * joins the line, and so does every later arrival. Only the oldest in line tries again, each time
+ * joins the line, and later arrivals wait behind it. Only the oldest in line tries again, each time
  * another ends, and a refusal is final only if it met it alone. So nobody waits while holding
  * memory, nobody is overtaken, and whether a request fits never depends on traffic. */
 #ifndef EBB_CORE_SCHEDULE_LINE_H

@@ -186,6 +186,7 @@ ebb_status ebb_plan_create(const ebb_context *context, const ebb_program *progra
         return EBB_ERROR_MEMORY;
     }
     plan->region = region;
+    plan->ends_run = !stage->next && stage->nodes[0].node->graph->depth == 0;
     ebb_account passing = {.limit = 0}; /* stands in the tag's free place, to measure the planner */
     ebb_context measured = *context;
     measured.tag.plugin = &passing;

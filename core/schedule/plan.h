@@ -58,6 +58,7 @@ typedef struct ebb_export {
      * it; or 0. Its buffer serves in place of a new one if a run finds that nothing else holds it.
      */
     uint32_t inherits_from;
+    bool is_viewed; /* by a later export */
 } ebb_export;
 
 typedef struct ebb_plan {
@@ -72,6 +73,7 @@ typedef struct ebb_plan {
     const ebb_planned_step *peak; /* the one with most bytes alive, workspace included; or NULL */
     uint64_t state_bytes;         /* of its steps' distinct states */
     uint64_t planning_bytes;      /* that making it took for a moment */
+    bool ends_run;                /* its stage is the main graph's last */
 } ebb_plan;
 
 /* Plans a stage for the tensors that it imports from `slots`. */

@@ -148,10 +148,14 @@ static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
             continue;
         }
         ebb_export *export = &plan->exports[plan->export_count++];
-        *export = (ebb_export){entry->value, &self->plan->tensors[i], EBB_EXPORT_NEW, 0};
+        *export = (ebb_export){entry->value, &self->plan->tensors[i], EBB_EXPORT_NEW, 0, false};
         if (storage->placed) {
             export->action = storage->computed ? EBB_EXPORT_COPY : EBB_EXPORT_SHARE;
+            if (storage->export) {
+                storage->export->is_viewed = true;
+            }
         } else {
+            storage->export = export;
             storage->address = (ebb_address){EBB_IN_SLOT, .index = entry->value->slot};
             storage->placed = true;
             export->inherits_from = storage->inherits_from;

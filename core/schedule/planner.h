@@ -17,6 +17,7 @@ typedef struct ebb_draft {
     bool placed;            /* `address` is set */
     bool exported;          /* it outlives the stage */
     uint32_t inherits_from; /* as in ebb_export */
+    ebb_export *export;     /* the one that allocates it */
     ebb_address address;
     ebb_block block;
 } ebb_draft;

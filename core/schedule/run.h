@@ -25,6 +25,12 @@ typedef struct ebb_run {
 EBB_MUST_CHECK ebb_status ebb_run_begin(ebb_run *run, const ebb_request *request, ebb_error *error);
 void ebb_run_end(ebb_run *run);
 
+/* Begins a run in its turn, calls `act` and ends it; again if it is refused memory beside others.
+ */
+typedef ebb_status (*ebb_run_action)(ebb_run *run, void *argument, ebb_error *error);
+EBB_MUST_CHECK ebb_status ebb_run_admit(const ebb_request *request, ebb_run_action act,
+                                        void *argument, ebb_error *error);
+
 /* Runs the stages of a routine whose inputs are in their slots. */
 EBB_MUST_CHECK ebb_status ebb_run_routine(ebb_run *run, const ebb_routine *routine,
                                           ebb_error *error);

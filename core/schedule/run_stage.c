@@ -88,8 +88,7 @@ static void vacate(ebb_run *run, const ebb_plan *plan, uint32_t device) {
     run->arenas[device] = NULL;
 }
 
-static ebb_status make_room(ebb_run *run, const ebb_stage *stage, const ebb_plan *plan,
-                            ebb_error *error) {
+static ebb_status make_room(ebb_run *run, const ebb_plan *plan, ebb_error *error) {
     EBB_TRY(ebb_footprint_check(run, plan, error));
     for (uint32_t i = 0; i < run->program->device_count; i++) {
         if (occupy(run, plan, i, error) != EBB_OK) {
@@ -101,8 +100,7 @@ static ebb_status make_room(ebb_run *run, const ebb_stage *stage, const ebb_plan
     for (uint32_t i = 0; i < plan->export_count; i++) {
         EBB_TRY(fill_slot(run, &plan->exports[i], error));
     }
-    const bool is_last = !stage->next && stage->nodes[0].node->graph->depth == 0;
-    for (size_t i = 0; is_last && i < EBB_COUNT_OF(run->tickets); i++) {
+    for (size_t i = 0; plan->ends_run && i < EBB_COUNT_OF(run->tickets); i++) {
         if (run->tickets[i]) {
             ebb_ticket_step_aside(run->tickets[i]);
         }
@@ -197,7 +195,7 @@ ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage, ebb_error
     const ebb_program *program = run->program;
     ebb_plan *plan = NULL;
     EBB_TRY(ebb_plan_acquire(run->context, program, stage, run->slots, run->key, &plan, error));
-    ebb_status status = make_room(run, stage, plan, error);
+    ebb_status status = make_room(run, plan, error);
     uint32_t taken = 0;
     for (; status == EBB_OK && taken < plan->step_count; taken++) {
         status = take_step(run, &plan->steps[taken], &run->states[taken], error);

@@ -62,6 +62,12 @@ void ebb_scheduler_destroy(ebb_scheduler *scheduler) {
     pthread_mutex_destroy(&scheduler->lock);
 }
 
+ebb_status ebb_scheduler_take_turn(ebb_scheduler *scheduler, const ebb_patience *patience,
+                                   ebb_attempt attempt, void *argument, ebb_error *error) {
+    notice_fork(scheduler);
+    return ebb_line_take_turn(&scheduler->line, patience, attempt, argument, error);
+}
+
 void ebb_scheduler_resume(ebb_scheduler *scheduler) {
     notice_fork(scheduler);
     if (!scheduler->threads_started) {
@@ -88,7 +94,6 @@ void ebb_scheduler_leave(ebb_scheduler *scheduler) {
         ebb_workers_stop(&scheduler->workers);
         ebb_lanes_stop(&scheduler->lanes);
         drop_caches(scheduler);
-        ebb_return_free_heap();
     }
     pthread_mutex_unlock(&scheduler->lock);
 }

@@ -46,6 +46,11 @@ void ebb_scheduler_destroy(ebb_scheduler *scheduler);
 void ebb_scheduler_enter(ebb_scheduler *scheduler);
 void ebb_scheduler_leave(ebb_scheduler *scheduler);
 
+/* Takes a turn in the runtime's line, as all must do that allocate while runs may be going on. */
+EBB_MUST_CHECK ebb_status ebb_scheduler_take_turn(ebb_scheduler *scheduler,
+                                                  const ebb_patience *patience, ebb_attempt attempt,
+                                                  void *argument, ebb_error *error);
+
 /* A run calls this before it leases a lane, so that a forked child gets threads of its own. */
 void ebb_scheduler_resume(ebb_scheduler *scheduler);
 

@@ -124,17 +124,20 @@ static void count_step(void *user, size_t node, uint64_t nanoseconds) {
     ((size_t *)user)[node]++;
 }
 
-static void options_past_their_size_are_ignored(void **state) {
+static void a_struct_whose_size_was_not_set_is_refused(void **state) {
     const pair_fixture *self = *state;
     ebb_error error;
     size_t steps[2] = {0};
-    const size_t sizes[] = {sizeof(ebb_run_options), offsetof(ebb_run_options, on_step)};
     ebb_tensor *outputs[2] = {NULL};
-    for (size_t i = 0; i < 2; i++) {
-        const ebb_run_options options = {sizes[i], count_step, .user = steps};
-        assert_ok(ebb_model_run(self->model, NULL, self->inputs, 2, outputs, 2, &options, &error));
-        assert_memory_equal(steps, ((size_t[]){1, 1}), sizeof steps);
-    }
+    ebb_run_options options = {.on_step = count_step, .user = steps};
+    assert_refused(ebb_model_run(self->model, NULL, self->inputs, 2, outputs, 2, &options, &error),
+                   EBB_ERROR_ARGUMENT, "set it to sizeof(ebb_run_options)");
+    assert_refused(
+        ebb_model_plan(self->model, NULL, self->inputs, 2, &(ebb_plan_report){0}, &error),
+        EBB_ERROR_ARGUMENT, "set it to sizeof(ebb_plan_report)");
+    options.struct_size = sizeof options;
+    assert_ok(ebb_model_run(self->model, NULL, self->inputs, 2, outputs, 2, &options, &error));
+    assert_memory_equal(steps, ((size_t[]){1, 1}), sizeof steps);
     ebb_tensor_release(outputs[0]);
     ebb_tensor_release(outputs[1]);
 }
@@ -238,7 +241,7 @@ int main(void) {
         pair_test(outputs_land_in_the_callers_memory_or_in_new_tensors),
         pair_test(wrong_inputs_are_refused_by_name),
         pair_test(wrong_outputs_are_refused_by_name),
-        pair_test(options_past_their_size_are_ignored),
+        pair_test(a_struct_whose_size_was_not_set_is_refused),
         cmocka_unit_test(impossible_tensors_are_refused),
         cmocka_unit_test(every_output_is_the_callers_own_and_outlives_the_runtime),
         cmocka_unit_test(nothing_depends_on_the_source_after_load),

@@ -108,6 +108,9 @@ static void many_threads_run_exactly_while_others_trim_watch_and_load(void **sta
             exact &= result != NULL;
         }
         assert_true(exact);
+        ebb_memory_usage usage = {.struct_size = sizeof usage};
+        ebb_runtime_memory(self.runtime, &usage);
+        assert_true(usage.peak_bytes <= usage.limit_bytes);
         assert_int_equal(end(&self), 0);
     }
 }

@@ -1,7 +1,8 @@
 /* A speech service's life, with a vocoder. Prints what the kernel says of the process, as JSON.
  *
  *   service MODEL BACKEND busy|idle|trim   small requests, a large one, then that
- *   service MODEL BACKEND fork             a forked worker serves a request */
+ *   service MODEL BACKEND fork             a forked worker serves a request
+ *   service MODEL BACKEND swap OTHER       another model is loaded and released */
 #include "tests/lifetime/process.h"
 
 #include <sys/wait.h>
@@ -67,8 +68,21 @@ static void serve_in_a_child(ebb_runtime *runtime, ebb_model *model) {
     require(waitpid(child, &status, 0) == child && status == 0, "the child failed");
 }
 
+static void swap(ebb_runtime *runtime, const char *path) {
+    ebb_error error;
+    ebb_model *other = NULL;
+    const long before = status_figure("VmRSS:");
+    check(ebb_model_load(runtime, path, NULL, &other, &error), &error);
+    const long loaded = status_figure("VmRSS:");
+    void *volatile later = malloc(100000); /* keeps the heap from shrinking by itself */
+    ebb_model_release(other);
+    printf("{\"before_kib\": %ld, \"loaded_kib\": %ld, \"after_kib\": %ld}\n", before, loaded,
+           status_figure("VmRSS:"));
+    free(later);
+}
+
 int main(int argc, char **argv) {
-    require(argc == 4, "usage: service MODEL BACKEND busy|idle|trim|fork");
+    require(argc >= 4, "usage: service MODEL BACKEND busy|idle|trim|fork|swap OTHER");
     ebb_error error;
     ebb_runtime *runtime = start_runtime("2");
     ebb_model *model = NULL;
@@ -80,6 +94,8 @@ int main(int argc, char **argv) {
     }
     if (strcmp(argv[3], "fork") == 0) {
         serve_in_a_child(runtime, model);
+    } else if (argc > 4) {
+        swap(runtime, argv[4]);
     } else {
         outlast_a_large_request(runtime, model, argv[3]);
     }

@@ -6,11 +6,13 @@ The programs are in tests/lifetime.
 import json
 import subprocess
 
+import numpy as np
 import pytest
+from onnx import helper
 from prometheus_client.parser import text_string_to_metric_families
 
 from models.files import fetch
-from support import BUILD_DIR
+from support import BUILD_DIR, make_model, model_file
 
 MIB = 1024  # in KiB
 AWKWARD_NAME = '模型 "a\\b"\n}'.encode() + b"\xff\xed\xa0\x80\xe2"
@@ -32,6 +34,16 @@ def test_resident_memory_comes_back_after_a_large_request(then, backend):
     assert figures["after_kib"] < figures["before_kib"] + 8 * MIB
     if then == "trim":
         assert abs(figures["large_kib"] - figures["after_kib"] - figures["trimmed_kib"]) < 8 * MIB
+
+
+def test_a_released_models_small_weights_go_back_while_another_model_stays(tmp_path):
+    count, x = 1000, np.ones(12000, np.float32)
+    nodes = [helper.make_node("Add", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(count)]
+    other = make_model(nodes, {"x0": x}, [f"x{count}"], {f"w{i}": x for i in range(count)})
+    arguments = (fetch("seeded-vocoder"), "onednn", "swap", model_file(other, tmp_path))
+    figures = json.loads(run("service", *arguments))
+    assert figures["loaded_kib"] > figures["before_kib"] + 40 * MIB
+    assert figures["after_kib"] < figures["before_kib"] + 4 * MIB
 
 
 def test_a_forked_worker_has_threads_and_shares_the_weights(backend):

@@ -57,7 +57,7 @@ ebb_status forecast_add(const job *work, json_t *report, ebb_error *error) {
                   plan.unknown_from_node == EBB_NO_NODE, "unknown_from",
                   describe_node(work->model, plan.unknown_from_node), "run_peak_bytes",
                   (json_int_t)plan.peak_bytes, "run_least_limit_bytes",
-                  (json_int_t)plan.least_limit_bytes, "purpose_bytes",
+                  (json_int_t)plan.least_run_limit_bytes, "purpose_bytes",
                   describe_purposes(plan.purpose_bytes), "activation_bytes",
                   (json_int_t)plan.purpose_bytes[EBB_PURPOSE_ACTIVATIONS], "workspace_bytes",
                   (json_int_t)plan.purpose_bytes[EBB_PURPOSE_WORKSPACE], "largest_live_bytes",

@@ -191,8 +191,8 @@ EBB_API const ebb_node_info *ebb_model_node_at(const ebb_model *model, size_t in
 /* The file's own keys, and its fixed fields under "onnx.", such as "onnx.producer_name". */
 EBB_API const ebb_metadata_entry *ebb_model_metadata_at(const ebb_model *model, size_t index);
 
-/* The callbacks are called on the running thread, and must not load, run or release a model. A run
- * that has to give way under a limit starts again, and so repeats them. */
+/* The callbacks are called on the running thread, and must not load, plan, run or release anything.
+ * A run that has to give way under a limit starts again, and so repeats them. */
 typedef struct ebb_run_options {
     size_t struct_size; /* set by the caller */
     /* Called after each step, with its node's index for ebb_model_node_at. Timing makes the run
@@ -240,7 +240,8 @@ typedef struct ebb_live_tensor_info {
 /* What the ledger will hold at a run's peak, if no other run is in progress and no arena is left
  * from a larger one. It covers the whole runtime, and outputs that Ebb allocates. */
 typedef struct ebb_plan_report {
-    /* Set by the caller. The two optional callbacks get records that are valid during the call. */
+    /* Set by the caller. The two optional callbacks get records that are valid during the call, and
+     * are bound as those of a run are. */
     size_t struct_size;
     void (*on_step)(void *user, const ebb_planned_step_info *step); /* each, in order */
     void (*on_peak_tensor)(void *user, const ebb_live_tensor_info *tensor);
@@ -248,10 +249,13 @@ typedef struct ebb_plan_report {
 
     uint64_t peak_bytes;
     uint64_t purpose_bytes[EBB_MAX_PURPOSES]; /* `peak_bytes`, by ebb_purpose */
-    uint64_t least_limit_bytes; /* the lowest "memory.limit" under which this run succeeds */
-    size_t peak_node;           /* or EBB_NO_NODE */
-    /* EBB_NO_NODE if the figures are exact. Otherwise they cover the run up to this node, whose
-     * shapes depend on data. */
+    /* The lowest "memory.limit" under which the model loads and this run succeeds; and that under
+     * which the run alone would, which is what its refusal gives as `needed_bytes`. */
+    uint64_t least_limit_bytes;
+    uint64_t least_run_limit_bytes;
+    size_t peak_node; /* or EBB_NO_NODE */
+    /* EBB_NO_NODE if the figures are exact. Otherwise they cover the run up to this node: one whose
+     * shapes depend on data, or an If or a Loop. */
     size_t unknown_from_node;
 } ebb_plan_report;
 

@@ -175,7 +175,9 @@ typedef struct ebb_result_shape {
 /* ---- Memory ---- */
 
 /* Memory that the ledger counts and limits: uninitialised, and aligned to 64 bytes or more. The
- * two that allocate return NULL with `error` filled in; return EBB_ERROR_MEMORY then. */
+ * two that allocate return NULL with `error` filled in; return EBB_ERROR_MEMORY then. To make way,
+ * they may destroy the plugin's idle states and streams and give back its devices' memory: so never
+ * allocate in those callbacks, or while holding a lock that they take. */
 typedef struct ebb_allocator ebb_allocator;
 struct ebb_allocator {
     uint32_t struct_size;
