@@ -168,7 +168,8 @@ static void runs_go_side_by_side_again_once_the_refused_one_is_served(void **sta
     ebb_tensor *large = make_floats((int64_t[]){100000}, 1, 1);
     ebb_tensor *small = make_floats((int64_t[]){8}, 1, 1);
     ebb_plan_report plan;
-    const uint64_t limit = peak_of(ON_REF, TEST_MODEL("selective"), large, &plan);
+    /* Room for one large run and the small ones, but not for a second one's first stage. */
+    const uint64_t limit = peak_of(ON_REF, TEST_MODEL("selective"), large, &plan) + 100000;
     ebb_runtime *runtime = make_limited(ON_REF, "memory.limit", limit);
     ebb_model *model = load_model(runtime, TEST_MODEL("selective"));
     _Atomic int clock = 0;
@@ -249,6 +250,6 @@ int main(void) {
         cmocka_unit_test(runs_go_side_by_side_again_once_the_refused_one_is_served),
         cmocka_unit_test(a_plan_and_a_backends_load_wait_for_a_run_like_any_other),
     };
-    alarm(600); /* whatever waits for ever becomes a failure */
+    alarm(120); /* whatever waits for ever becomes a failure */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
