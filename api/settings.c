@@ -166,7 +166,9 @@ static ebb_setting *create_setting(ebb_tag tag, const char *section, size_t sect
         lower(memcpy(setting->section, section, section_length));
         lower(name_copy);
         setting->name = name_copy;
-        setting->value = memcpy(name_copy + name_bytes, value, length);
+        char *value_copy = name_copy + name_bytes;
+        snprintf(value_copy, length + 1, "%s", value);
+        setting->value = value_copy;
     }
     return setting;
 }

@@ -86,7 +86,8 @@ def test_a_loop_reads_one_sequence_and_builds_another(passes, backend):
         count = SequenceLength (parts)
         none = SequenceEmpty ()
         built, same = Loop (count, yes, none, parts) <body = b (int64 trip, bool going,
-                seq(float) list, seq(float) given) => (bool again, seq(float) longer, seq(float) on) {
+                seq(float) list, seq(float) given)
+                => (bool again, seq(float) longer, seq(float) on) {
             again = Identity (going)
             on = Identity (given)
             part = SequenceAt (parts, trip)

@@ -41,7 +41,8 @@ def test_shapes_may_come_from_inputs_and_from_computed_values(passes):
 
 @PASSES
 def test_a_value_is_not_overwritten_while_a_view_or_an_output_needs_it(passes):
-    text = """g (float[A, B] x) => (float[?] y, float[A, B] kept, float[A, B] z) <int64[1] all = {-1}> {
+    text = """g (float[A, B] x) => (float[?] y, float[A, B] kept, float[A, B] z)
+            <int64[1] all = {-1}> {
         a = Neg (x)
         view = Reshape (a, all)
         b = Exp (a)
@@ -55,8 +56,8 @@ def test_a_value_is_not_overwritten_while_a_view_or_an_output_needs_it(passes):
     assert_like_onnxruntime(text, {"x": X}, *passes)
 
 
-LOOP = """g (float[A, B] x, int64 trips, bool start) => (float[?, B] grown, float[A, B] p, float[A, B] q,
-                                                 int64[?] numbers, float[?, 1, B] rows)
+LOOP = """g (float[A, B] x, int64 trips, bool start) => (float[?, B] grown, float[A, B] p,
+        float[A, B] q, int64[?] numbers, float[?, 1, B] rows)
         <int64[1] axes = {0}, int64 last = {4}> {
     other = Exp (x)
     grown, p, q, numbers, rows = Loop (trips, start, x, x, other) <body = b (
@@ -90,7 +91,8 @@ def test_a_loop_that_never_runs_passes_its_values_on(trips, start):
 
 def test_a_loops_memory_does_not_grow_with_its_trips():
     model = parse("""g (float[N] x, int64 trips) => (float[N] y) {
-        y = Loop (trips, , x) <body = b (int64 trip, bool going, float[N] v) => (bool on, float[N] w) {
+        y = Loop (trips, , x) <body = b (int64 trip, bool going, float[N] v)
+                => (bool on, float[N] w) {
             on = Identity (going)
             t = Tanh (v)
             w = Add (t, x)
@@ -151,7 +153,8 @@ def test_a_loop_that_appends_needs_room_for_its_result_only_once():
 
 
 def test_a_scan_output_that_changes_shape_is_an_error(tmp_path):
-    model = parse("""g (float[2] x) => (int64[?, ?] y) <int64 trips = {3}, int64 zero = {0}, int64 one = {1}> {
+    model = parse("""g (float[2] x) => (int64[?, ?] y)
+            <int64 trips = {3}, int64 zero = {0}, int64 one = {1}> {
         y = Loop (trips, ) <body = b (int64 trip, bool going) => (bool on, int64[?] row) {
             on = Identity (going)
             row = Range (zero, trip, one)
