@@ -100,10 +100,11 @@ static ebb_status convert_input(const ebb_placer *placer, ebb_node *node, uint32
         value = copy->tensor.layout == layout ? copy : NULL;
     }
     if (!value) {
+        value = original;
         EBB_TRY(reorder(placer, original, layout, device, node, &value, error));
     }
-    if (!ebb_node_has(node, EBB_SCHEMA_VIEW) ||
-        input > 0) { /* a view is made wherever its input is */
+    /* A view is made wherever its input is. */
+    if (!ebb_node_has(node, EBB_SCHEMA_VIEW) || input > 0) {
         EBB_TRY(transfer(original, &value, device, node, error));
     }
     ebb_node_set_input(node, input, value);
@@ -119,12 +120,12 @@ static ebb_status convert_node(void *placer, ebb_node *node, ebb_error *error) {
             EBB_TRY(convert_input(placer, node, i, error));
         }
     }
-    ebb_device *device = node->kernel ? node->kernel->device : NULL;
+    const ebb_value *viewed = ebb_node_has(node, EBB_SCHEMA_VIEW) ? node->inputs[0] : NULL;
+    ebb_device *device = viewed ? viewed->device : node->kernel ? node->kernel->device : NULL;
     for (uint32_t i = 0; i < node->output_count; i++) {
         if (node->outputs[i]) {
             node->outputs[i]->tensor.layout = node->layout;
-            node->outputs[i]->device =
-                ebb_node_has(node, EBB_SCHEMA_VIEW) ? node->inputs[0]->device : device;
+            node->outputs[i]->device = device;
         }
     }
     return EBB_OK;
