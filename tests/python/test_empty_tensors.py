@@ -32,6 +32,11 @@ WRITTEN = [
         y = MaxRoiPool <pooled_shape = [2, 2]> (x, regions)
     }""",
     "(float[0, 2, 3] x) => (float[0, 2, 1] y) { y = GlobalLpPool (x) }",
+    "(float[0, 2] x) => (uint8[0, 2] y, uint8 zero) { y, scale, zero = DynamicQuantizeLinear (x) }",
+    """(float[0, 4, 2, 3] x, float[4] each) => (float[0, 4, 2, 3] y, float[0, 4, 2, 3] z) {
+        y = GroupNormalization <num_groups = 2> (x, each, each)
+        z = MeanVarianceNormalization (x)
+    }""",
     """(float[0, 32, 1] x, float[16] window) => (float[0, 3, 9, 2] y) <int64 step = {8}> {
         y = STFT (x, step, window)
     }""",
@@ -87,7 +92,9 @@ WRITTEN = [
 ]
 
 # What ONNX's reference lets through, though operands disagree or there is no result.
-RIGHTLY_REFUSED = re.compile("must have shape|must be a single element|has no position to pool")
+RIGHTLY_REFUSED = re.compile(
+    "must have shape|must be a single element|do not fit together|has no position to pool"
+)
 
 
 @cache
@@ -159,6 +166,7 @@ DISPUTED = {
     "Squeeze": lambda arrays: arrays[-1].size == 0,  # no axes means all of them in ONNX Runtime
     "ReduceMax": lambda arrays: arrays[0].dtype == bool,  # its reference starts from true
     "AveragePool": lambda arrays: 0 in arrays[0].shape[2:],  # a window has nothing to average
+    "Attention": lambda arrays: any(x.shape[-1] == 0 for x in arrays),  # a query sees no key
     "Scan": lambda arrays: True,  # with no trip, only the model can say what shape one would give
     "STFT": lambda arrays: True,  # its shape inference has the wrong default for `onesided`
 }
