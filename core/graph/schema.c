@@ -3,6 +3,8 @@
 #include "core/graph/ops/families.h"
 
 const ebb_schema *const ebb_schema_families[] = {ebb_elementwise_schemas,
+                                                 ebb_ngram_schemas,
+                                                 ebb_einsum_schemas,
                                                  ebb_signal_schemas,
                                                  ebb_random_schemas,
                                                  ebb_convolution_schemas,

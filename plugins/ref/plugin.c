@@ -32,6 +32,8 @@ static const ebb_kernel *const families[] = {
     ref_attention_kernels,
     ref_recurrent_kernels,
     ref_quantization_kernels,
+    ref_ngram_kernels,
+    ref_einsum_kernels,
 };
 
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {

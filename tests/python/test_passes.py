@@ -10,6 +10,7 @@ from graphs import batch_norm, conv, gelu, hard_swish, normalised
 PASSES = [
     "fold-constants",
     "fold-reshape-targets",
+    "lower-einsum",
     "remove-dead-code",
     "fold-batch-norm",
     "dequantize-weights",

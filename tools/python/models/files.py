@@ -16,6 +16,7 @@ RESNET50 = HubRepository("microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5
 MINILM = HubRepository("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
 VIT = HubRepository("google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3")
 GPT2 = HubRepository("distilbert/distilgpt2", "2290a62682d06624634c1f46a6ad5be0f47f38aa")
+PIPER = HubRepository("rhasspy/piper-voices", "787e2bde51f316fdd6727dbe37b765f37c766413")
 RAPIDOCR = Wheel(
     "rapidocr-onnxruntime",
     "1.4.4",
@@ -59,6 +60,13 @@ def ocr_model(name: str) -> Path:
     return RAPIDOCR.file(f"rapidocr_onnxruntime/models/{name}_infer.onnx")
 
 
+def piper_voice() -> Path:
+    """Its description is beside it, where Piper looks for one."""
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    PIPER.file(f"{name}.json")
+    return PIPER.file(name)
+
+
 FILES: dict[str, Callable[[], Path]] = {
     "resnet50": lambda: generated("resnet50.onnx", trained_resnet50),
     "ocr-detector": lambda: ocr_model("ch_PP-OCRv4_det"),
@@ -71,6 +79,7 @@ FILES: dict[str, Callable[[], Path]] = {
     "minilm-quantised": lambda: MINILM.file("onnx/model_quantized.onnx"),
     "silero-vad": lambda: SILERO_VAD.file("silero_vad/data/silero_vad.onnx"),
     "silero-vad-sequence": lambda: SILERO_VAD.file("silero_vad/data/silero_vad_16k_sequence.onnx"),
+    "piper": piper_voice,
     "seeded-resnet50": lambda: seeded_model(vision.resnet50),
     "seeded-mobilenetv2": lambda: seeded_model(vision.mobilenetv2),
     "seeded-encoder": lambda: seeded_model(sequence.encoder),
