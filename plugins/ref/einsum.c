@@ -4,7 +4,8 @@
 #include "plugins/ref/parallel.h"
 
 /* A label is a letter or, for an axis of an ellipsis, the number of those after it. */
-enum { LABELS = 'z' + 1, MOST_INPUTS = 64 };
+enum { LABELS = 'z' + 1 };
+enum { MOST_INPUTS = 64 }; /* the shape rule refuses more */
 
 typedef struct contraction {
     const ebb_step *step;
@@ -168,11 +169,7 @@ static ebb_status run_einsum(const ebb_step *step, ebb_error *error) {
     return EBB_OK;
 }
 
-static int32_t accept_einsum(const ebb_step *step) {
-    return step->input_count <= MOST_INPUTS;
-}
-
 const ebb_kernel ref_einsum_kernels[] = {
-    {.op = "Einsum", .accept = accept_einsum, .run = run_einsum},
+    {.op = "Einsum", .run = run_einsum},
     {0},
 };
