@@ -1,3 +1,13 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(classify classify.c)
 target_link_libraries(classify PRIVATE ebb)
-set_target_properties(classify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SPEECH QUIET IMPORTED_TARGET espeak-ng jansson sndfile)
+if(SPEECH_FOUND)
+  add_executable(speak speak.c)
+  target_link_libraries(speak PRIVATE ebb PkgConfig::SPEECH)
+else()
+  message(STATUS "Leaving out the speak example (install libespeak-ng-dev and libsndfile1-dev)")
+endif()
