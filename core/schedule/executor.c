@@ -152,7 +152,9 @@ ebb_status ebb_run_begin(ebb_run *run, const ebb_request *request, ebb_error *er
         input.buffer = NULL; /* it stays the caller's, and other threads may be reading it */
         ebb_run_store(run, graph->inputs[i], &input);
     }
+    run->new_results = graph->result->input_count;
     for (uint32_t i = 0; request->outputs && i < graph->result->input_count; i++) {
+        run->new_results -= request->outputs[i] != NULL;
         run->targets[graph->result->inputs[i]->slot] = request->outputs[i];
     }
     return EBB_OK;

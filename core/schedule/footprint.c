@@ -12,17 +12,6 @@ static bool caller_gives(const ebb_run *run, uint32_t output) {
     return run->request->outputs && run->request->outputs[output];
 }
 
-/* A tensor's record for each output that the caller has given none for. */
-static uint64_t result_records(const ebb_run *run) {
-    uint64_t bytes = 0;
-    for (uint32_t i = 0; i < run->program->main->graph->result->input_count; i++) {
-        if (!caller_gives(run, i)) {
-            bytes += ebb_block_charge(sizeof(ebb_tensor));
-        }
-    }
-    return bytes;
-}
-
 const ebb_buffer *ebb_inheritance(const ebb_run *run, const ebb_export *export) {
     const ebb_tensor *dying = &run->slots[export->inherits_from];
     const ebb_buffer *buffer = export->inherits_from ? dying->buffer : NULL;
@@ -61,7 +50,7 @@ ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint
     }
     if (device == 0) {
         bytes[EBB_PURPOSE_CACHE] = plan->entry.ledger_bytes + plan->state_bytes;
-        bytes[EBB_PURPOSE_METADATA] += result_records(run);
+        bytes[EBB_PURPOSE_METADATA] += run->new_results * ebb_block_charge(sizeof(ebb_tensor));
     }
     return result;
 }

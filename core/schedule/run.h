@@ -12,6 +12,7 @@ typedef struct ebb_run {
     char *arenas[EBB_MAX_DEVICES]; /* during a planned stage; NULL where it needs none */
     ebb_ticket *tickets[2];        /* in the model's line, if it has a limit, and the runtime's */
     uint64_t trips;                /* that its loops have made */
+    uint32_t new_results;          /* the outputs that the caller has given no tensor for */
     /* These lie in the host lane's scratch. */
     ebb_tensor *slots;
     const ebb_tensor **targets; /* by slot: the caller's tensor that the value is to land in */
