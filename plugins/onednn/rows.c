@@ -24,11 +24,8 @@ static int64_t last_dim(const ebb_step *step) {
 
 static void run_job(const onednn_lane *lane, const onednn_job *job) {
     const ebb_step *step = lane->step;
-    const ebb_operand *scale = onednn_input(step, 1);
-    const ebb_operand *shift = onednn_input(step, 2);
     int64_t offset = onednn_output_offset(lane->plan, job);
-    onednn_execute(lane, job, (const float *)step->inputs[0]->data + offset,
-                   scale ? scale->data : NULL, shift ? shift->data : NULL,
+    onednn_execute(lane, job, (const float *)step->inputs[0]->data + offset, NULL, NULL,
                    (float *)step->outputs[0]->data + offset);
 }
 
@@ -61,9 +58,28 @@ static void plan_normalization(const ebb_step *step, onednn_plan *plan) {
     plan->recipe.flags = onednn_input(step, 2) ? ONEDNN_SHIFTS : 0;
 }
 
+/* oneDNN finds a row's mean in float32, and its last bit would swamp the deviations of a constant
+ * row, or of one far from 0. Taking the first value from each changes no result, and cures both. */
+static void run_normalization(const onednn_lane *lane, const onednn_job *job) {
+    const ebb_step *step = lane->step;
+    const ebb_operand *shift = onednn_input(step, 2);
+    int64_t offset = onednn_output_offset(lane->plan, job);
+    const float *input = (const float *)step->inputs[0]->data + offset;
+    float *output = (float *)step->outputs[0]->data + offset;
+    int64_t length = last_dim(step);
+    int64_t count = onednn_output_pixels(lane->plan, job) * length;
+    for (int64_t start = 0; start < count; start += length) {
+        float first = input[start];
+        for (int64_t i = start; i < start + length; i++) {
+            output[i] = input[i] - first;
+        }
+    }
+    onednn_execute(lane, job, output, step->inputs[1]->data, shift ? shift->data : NULL, output);
+}
+
 const onednn_method onednn_layer_normalization = {.accept = accept_normalization,
                                                   .plan = plan_normalization,
-                                                  .run_job = run_job,
+                                                  .run_job = run_normalization,
                                                   .in_place_inputs = 1};
 
 static ebb_activation activation_of(const ebb_step *step) {

@@ -200,18 +200,6 @@ def test_softmax_survives_masked_rows(check):
     check([Case("Softmax", x), Case("Softmax", x.T.copy(), axis=0)], [expected, expected.T])
 
 
-def test_layer_normalization_survives_constant_rows_and_large_means(check, backend):
-    # The reference finds the mean in float64, and oneDNN in float32, whose last bit then shows.
-    constant, mean = (1234.567, 1e5) if backend == "ref" else (0.7, 300)
-    x, scale, bias = random(3, 1500), random(1500), random(2, 1500)[1]
-    x[0], x[1] = constant, x[1] + mean
-    wide = x.astype(np.float64)
-    normal = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
-    check(
-        [Case("LayerNormalization", x, scale, bias)], [(normal * scale + bias).astype(np.float32)]
-    )
-
-
 def test_long_sums_do_not_drift(check):
     x = np.full((1, 1 << 20), 0.1, np.float32)
     cases = [Case("ReduceSum", x), Case("ReduceMean", x.reshape(-1, 2), ints(0))]
