@@ -6,6 +6,7 @@ fixed, vary, be 1 in one request and broadcast only there, or be 0.
 """
 
 import itertools
+import re
 from contextlib import contextmanager
 
 import numpy as np
@@ -186,7 +187,7 @@ class RandomGraph(Graph):
         results = [x, *(self.pick(self.visible) for _ in range(self.pick([0, 0, 1, 3])))]
         names = [value.name for value in results]
         if self.chance(0.3):  # from the middle of a pattern
-            inner = [node for node in self.nodes if not node.op_type.startswith(("Seq", "Loop"))]
+            inner = [node for node in self.nodes if not re.search("Sequence|Loop", node.op_type)]
             names += [self.pick(inner).output[0]] if inner else []
         if self.constants and self.chance(0.1):
             names.append(self.pick(list(self.constants)))

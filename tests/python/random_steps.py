@@ -180,6 +180,16 @@ def layer_norm(g, x):
     return shaped(g.LayerNormalization(x, *affine, axis=axis, epsilon=0.2), x.shape)
 
 
+@step(2)
+def channel_norm(g, x):
+    require(len(x.shape) >= 3 and x.shape[1:] > 0)
+    count = fixed(x.shape[1])
+    operands = x, g.weight(count), g.weight(count)
+    if g.chance(0.5):
+        return shaped(g.InstanceNormalization(*operands, epsilon=0.2), x.shape)
+    return shaped(g.GroupNormalization(*operands, num_groups=2 - count % 2, epsilon=0.2), x.shape)
+
+
 @step(3)
 def softmax(g, x):
     op = g.pick(["Softmax", "Softmax", "LogSoftmax"])
@@ -293,10 +303,21 @@ def dense(g, x):
 def attention(g, x):
     rank = len(x.shape)
     require(rank >= 2)
-    shaped(Value(g, ""), with_dim(x.shape, -1, x.shape[-2]))
     keys = g.Transpose(g.Tanh(x), perm=[*range(rank - 2), rank - 1, rank - 2])
     scores = g.MatMul(x, keys) / int(x.shape[-1].max() + 1)
+    g.keep(shaped(scores, with_dim(x.shape, -1, x.shape[-2])))
     return shaped(g.MatMul(g.Softmax(scores), x), x.shape)
+
+
+@step(1)
+def recurrent(g, x):
+    require(len(x.shape) == 3)
+    size, hidden = fixed(x.shape[2]), g.between(1, 5)
+    require(size > 0)
+    op, gates = g.pick([("LSTM", 4), ("GRU", 3), ("RNN", 1)])
+    weights = [g.weight(1, gates * hidden, n, scale=0.5) for n in (size, hidden)]
+    y = g.node(op, x, *weights, hidden_size=hidden, direction=g.pick(["forward", "reverse"]))
+    return shaped(y, dims(x.shape[0], 1, x.shape[1], hidden))
 
 
 # ---- Movement, and shapes that are computed ----
@@ -425,12 +446,55 @@ def add_positions(g, x):
 def select_by_data(g, x):
     axis = g.axis_of(x)
     masks = [g.random.random(size) < g.pick([0, 0.6, 0.6, 1]) for size in x.shape[axis]]
-    indices = g.Reshape(g.NonZero(g.feed_each(masks)), [-1])
-    shape = with_dim(x.shape, axis, [mask.sum() for mask in masks])
-    return shaped(g.Gather(x, indices, axis=axis), shape, x.exact)
+    mask = g.feed_each(masks)
+    if g.chance(0.5):
+        y = g.Compress(x, mask, axis=axis)
+    else:
+        y = g.Gather(x, g.Reshape(g.NonZero(mask), [-1]), axis=axis)
+    return shaped(y, with_dim(x.shape, axis, [each.sum() for each in masks]), x.exact)
+
+
+@step(1)
+def largest_values(g, x):
+    axis = g.axis_of(x)
+    count = g.Min(dim_of(g, x, axis), [3])
+    values, _ = g.TopK(x, count, axis=axis, largest=g.between(0, 1), outputs=2)
+    return shaped(values, with_dim(x.shape, axis, np.minimum(x.shape[axis], 3)), x.exact)
+
+
+@step(2)
+def scatter(g, x):
+    """Its result may take the place of `x`, which others may still need."""
+    require(len(x.shape) > 0 and x.shape[0] > 0)
+    first, last = g.Slice(x, [0], [1]), g.Shape(x, end=1) - [1]
+    y = g.ScatterND(x, g.Unsqueeze(last, [0]), first, reduction=g.pick(["none", "add", "max"]))
+    return shaped(y, x.shape)
+
+
+@step(1)
+def running_sum(g, x):
+    axis = g.axis_of(x)
+    y = g.CumSum(x, np.array(axis), exclusive=g.between(0, 1), reverse=g.between(0, 1))
+    return shaped(y / int(x.shape[axis].max() + 1), x.shape)
+
+
+@step(1)
+def space_to_depth(g, x):
+    require(len(x.shape) == 4 and x.shape[2:] % 2 == 0)
+    return shaped(
+        g.SpaceToDepth(x, blocksize=2), dims(x.shape[0], 4 * x.shape[1], *x.shape[2:] // 2)
+    )
 
 
 # ---- Control flow ----
+
+
+TRIP = helper.make_tensor_type_proto(TensorProto.INT64, [])
+GOING = helper.make_tensor_type_proto(TensorProto.BOOL, [])
+
+
+def any_tensor(g):
+    return helper.make_tensor_type_proto(element_type(g), None)
 
 
 def body_graph(nodes, inputs, results):
@@ -459,9 +523,8 @@ def branch(g, x):
     return shaped(g.If(condition, **bodies), np.where(taken, *shapes))
 
 
-def loop_inputs(g, *carried):
-    kinds = [(TensorProto.INT64, []), (TensorProto.BOOL, []), *carried]
-    declared = [helper.make_tensor_value_info(g.name(), *kind) for kind in kinds]
+def body_inputs(g, *kinds):
+    declared = [helper.make_value_info(g.name(), kind) for kind in kinds]
     return declared, [Value(g, each.name) for each in declared]
 
 
@@ -474,7 +537,7 @@ def loop(g, x):
     collects = (made > 0).all() and g.chance(0.5)
     grows = len(x.shape) > 0 and g.chance(0.3)
     with g.body() as nodes:
-        declared, (trip, _, carried) = loop_inputs(g, (element_type(g), None))
+        declared, (trip, _, carried) = body_inputs(g, TRIP, GOING, any_tensor(g))
         y = g.same_shape_steps(x if grows else g.keep(shaped(carried, x.shape)), 3)
         y = y + g.Cast(trip, to=element_type(g)) if g.chance(0.3) else y
         results = [g.Less(trip, np.array(last))]
@@ -489,3 +552,32 @@ def loop(g, x):
     g.keep(shaped(outputs[0], shape))
     g.keep(shaped(outputs[1], dims(made, *x.shape)))
     return g.pick(g.visible[-2:])
+
+
+@step(2)
+def scan(g, x):
+    require(len(x.shape) >= 2 and x.shape[0] > 0)
+    start = g.ReduceMax(x, [0], keepdims=0)
+    with g.body() as nodes:
+        declared, (state, row) = body_inputs(g, any_tensor(g), any_tensor(g))
+        y = g.same_shape_steps(g.keep(shaped(g.Tanh(state) + row, x.shape[1:])), 2)
+        body = body_graph(nodes, declared, [g.Identity(y), g.Neg(y)])
+    directions = {f"scan_{end}_directions": [g.between(0, 1)] for end in ("input", "output")}
+    last, rows = g.Scan(start, x, body=body, num_scan_inputs=1, outputs=2, **directions)
+    g.keep(shaped(last, x.shape[1:]))
+    return shaped(rows, x.shape)
+
+
+@step(2)
+def list_comprehension(g, x):
+    """As PyTorch exports `torch.stack([f(row) for row in x])`."""
+    require(len(x.shape) >= 2 and x.shape[0] > 0)
+    rows = g.SplitToSequence(x, keepdims=0)
+    with g.body() as nodes:
+        sequence = helper.make_sequence_type_proto(any_tensor(g))
+        declared, (trip, going, results) = body_inputs(g, TRIP, GOING, sequence)
+        y = g.same_shape_steps(g.keep(shaped(g.SequenceAt(rows, trip), x.shape[1:])), 2)
+        body = body_graph(nodes, declared, [g.Identity(going), g.SequenceInsert(results, y)])
+    none = g.SequenceEmpty(dtype=element_type(g))
+    results = g.Loop(g.SequenceLength(rows), np.array(True), none, body=body)
+    return shaped(g.ConcatFromSequence(results, axis=0, new_axis=1), x.shape)

@@ -1,12 +1,12 @@
 """Random graphs give the same results on every backend, with any passes, and as ONNX Runtime."""
 
 import os
+import re
 from collections import Counter
 
 import numpy as np
 import onnx
 import pytest
-from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 import graphs
 import support
@@ -16,15 +16,18 @@ from random_steps import STEPS
 
 FIRST_SEED = int(os.environ.get("RANDOM_GRAPH_SEED", "0"))
 BATCH = 50
+# It lacks some kernels, wants the ranks in a Scan, and loses some values that bodies capture.
+BEYOND_ONNX_RUNTIME = re.compile(r"NOT_IMPLEMENTED|must have the shape set|Missing Input|\(null\)")
 
 
 def expected_outputs(graph, model, index):
-    """ONNX Runtime's, unless it lacks a kernel or a tensor is empty, where it is not reliable."""
+    """ONNX Runtime's, if it runs the graph and no tensor is empty: it is unreliable on those."""
     if not graph.has_empty[index]:
         try:
             return graphs.run_as_written(model, graph.request(index))
-        except NoKernel:
-            pass
+        except Exception as error:  # its errors have no common class
+            if not BEYOND_ONNX_RUNTIME.search(str(error)):
+                raise
     return support.run_ebb(model, graph.request(index), "--backends", "ref", "--no-passes").outputs
 
 

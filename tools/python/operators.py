@@ -27,7 +27,8 @@ from the importer's table and the backends' registered kernels; a test fails if 
 OWN_DOMAIN = """\
 ## The `ebb` domain
 
-Ebb adds [these](plugins.md#ops-of-the-ebb-domain) as it loads a model; a file cannot use them.
+Ebb adds these as it loads a model; a file cannot use them.
+[plugins.md](plugins.md#ops-of-the-ebb-domain) defines those that have kernels.
 """
 
 
