@@ -242,7 +242,7 @@ def convolution(g, x):
     return follow(g, shaped(g.Conv(x, *operands, pads=pads, **window), shape))
 
 
-@step(4)
+@step(7)
 def transposed_convolution(g, x):
     operands, window, filters, reach = layer_operands(g, x, transposed=True)
     pads = g.between(0, 1, 2 * len(reach))

@@ -15,7 +15,7 @@ from random_graphs import REQUESTS, RandomGraph
 from random_steps import STEPS
 
 FIRST_SEED = int(os.environ.get("RANDOM_GRAPH_SEED", "0"))
-BATCH = 50
+BATCH, FIRST_TIER, SECOND_TIER = 50, 300, 3000
 # It lacks some kernels, wants the ranks in a Scan, and loses some values that bodies capture.
 BEYOND_ONNX_RUNTIME = re.compile(r"NOT_IMPLEMENTED|must have the shape set|Missing Input|\(null\)")
 
@@ -55,11 +55,13 @@ def write_random_case(folder, seed):
 
 
 def batches():
-    marks = [[], *[[pytest.mark.release]] * 5, *[[pytest.mark.slow]] * 54]
-    return [pytest.param(FIRST_SEED + i * BATCH, marks=mark) for i, mark in enumerate(marks)]
+    """Sanitizer builds run only the first."""
+    for start in range(0, SECOND_TIER, BATCH):
+        mark = pytest.mark.release if start < FIRST_TIER else pytest.mark.slow
+        yield pytest.param(FIRST_SEED + start, marks=[mark] if start else [])
 
 
-@pytest.mark.parametrize("first", batches())
+@pytest.mark.parametrize("first", list(batches()))
 def test_random_graphs_give_the_same_results_everywhere(first, tmp_path):
     for seed in range(first, first + BATCH):
         write_random_case(tmp_path, seed)
@@ -82,7 +84,7 @@ def test_random_graphs_give_the_same_results_everywhere(first, tmp_path):
 @pytest.mark.release
 def test_random_graphs_reach_every_fusion_and_control_flow():
     ran, empty = Counter(), 0
-    for seed in range(3 * BATCH):
+    for seed in range(FIRST_TIER):
         graph = RandomGraph(seed, STEPS)
         model, _ = graph.grow()
         written = onnx.printer.to_text(model.graph)
@@ -93,4 +95,4 @@ def test_random_graphs_reach_every_fusion_and_control_flow():
     made = ["ebb.FusedConv", "ebb.FusedConvTranspose", "ebb.FusedMatMul", "ebb.Reorder"]
     made += ["LayerNormalization", "Gelu", "Swish", "HardSwish", "depth 1", "depth 2"]
     assert [op for op in made if ran[op] < 3] == []
-    assert BATCH <= empty <= 2.5 * BATCH
+    assert 0.3 < empty / FIRST_TIER < 0.8
