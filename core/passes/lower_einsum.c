@@ -143,7 +143,7 @@ static ebb_status take_diagonals(const lowering *self, factor *item) {
     if (distinct.rank == item->term.rank) {
         return EBB_OK;
     }
-    char text[2 * EBB_MAX_RANK + sizeof "->"];
+    char text[EBB_MAX_RANK + sizeof "->" + EBB_MAX_RANK];
     char *end = text;
     for (int32_t axis = 0; axis < item->term.rank; axis++) {
         *end++ = (char)('a' + ebb_term_find(&distinct, item->term.labels[axis]));
@@ -349,28 +349,29 @@ static ebb_status lower(const ebb_placer *placer, ebb_node *node, ebb_error *err
     }
     /* An earlier pass may have settled its shapes. */
     EBB_TRY(ebb_node_verify(node, error));
-    if (node->unrunnable || node->input_count > EBB_MAX_EINSUM_INPUTS) {
+    const uint32_t count = node->input_count;
+    if (node->unrunnable || count == 0 || count > EBB_MAX_EINSUM_INPUTS) {
         return EBB_OK;
     }
     const ebb_tensor *inputs[EBB_MAX_EINSUM_INPUTS];
-    factor factors[EBB_MAX_EINSUM_INPUTS] = {{0}};
+    factor factors[EBB_MAX_EINSUM_INPUTS];
     ebb_equation equation;
-    for (uint32_t i = 0; i < node->input_count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         inputs[i] = &node->inputs[i]->tensor;
         if (inputs[i]->shape.rank < 0) {
             return EBB_OK;
         }
     }
-    EBB_TRY(ebb_read_equation(&node->op, inputs, node->input_count, &equation, error));
-    for (uint32_t i = 0; i < node->input_count; i++) {
+    EBB_TRY(ebb_read_equation(&node->op, inputs, count, &equation, error));
+    for (uint32_t i = 0; i < count; i++) {
         factors[i] = (factor){node->inputs[i], equation.inputs[i]};
     }
     /* A product may need an axis for each label, and one more. */
-    if (join_all(equation.output, factors, node->input_count).rank == EBB_MAX_RANK) {
+    if (join_all(equation.output, factors, count).rank == EBB_MAX_RANK) {
         return EBB_OK;
     }
     const lowering self = {placer, node, error};
-    EBB_TRY(multiply_all(&self, factors, node->input_count, &equation.output));
+    EBB_TRY(multiply_all(&self, factors, count, &equation.output));
     return replace(&self, factors->value);
 }
 

@@ -31,7 +31,7 @@ FORMS = [
 
 
 def test_every_length_is_transformed_to_float64s_precision(tmp_path):
-    """A transform of 200,003 points by the definition would not end within the time limit."""
+    """Small radices, primes that take a convolution, and mixtures of them."""
     lengths = [*range(1, 41), 64, 74, 128, 400, 31 * 31, 37 * 37, 2 * 3 * 5 * 7 * 11, 200_003]
     signals = [normal(1, length, 2, dtype=float) for length in lengths]
     cases = [case("DFT", x).gives(parts_of(np.fft.fft(numbers(x)))) for x in signals]
