@@ -115,7 +115,7 @@ static ref_product describe(const ebb_step *step, deformation *out_job) {
                              .epilogue = {.output = output, .bias = ref_input(step, BIAS)},
                              .groups = groups,
                              .channels = weights->dims[1],
-                             .filters = weights->dims[0] / groups,
+                             .filters = weights->dims[0] / ref_max(groups, 1),
                              .offset_groups = ebb_op_int(step->op, "offset_group"),
                              .taps = ref_dims_product(weights, 2, weights->rank),
                              .positions = ref_dims_product(output, 2, output->rank)};

@@ -49,7 +49,7 @@ static points points_along(const pooling *job, const bin *at, int axis) {
         double count = (double)job->sampling_ratio;
         return (points){count, start + length / count / 2, length / count, job->sampling_ratio};
     }
-    double count = ceil((float)fmin(length, FLT_MAX)); /* a whole number stays one */
+    double count = ceilf((float)fmin(length, FLT_MAX)); /* a whole number stays one */
     if (!(count > 0)) {
         return (points){0};
     }

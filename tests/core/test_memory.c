@@ -57,6 +57,30 @@ static void blocks_are_aligned_zeroed_and_counted(void **state) {
     assert_int_equal(error.status, EBB_ERROR_MEMORY);
 }
 
+static void a_large_buffer_grows_under_a_limit_that_a_copy_would_pass(void **state) {
+    (void)state;
+    ebb_error error;
+    ebb_ledger ledger = {.first_failure = 0};
+    ebb_account device = {.limit = 9 * MIB};
+    const ebb_tag tag = {.ledger = &ledger, .device = &device};
+    ebb_buffer *buffer = ebb_buffer_create(tag, NULL, 6 * MIB, &error);
+    require(buffer, "%s", error.message);
+    assert_true(ebb_buffer_can_hold(buffer, 6 * MIB));
+    assert_int_equal(ebb_buffer_can_hold(buffer, 8 * MIB), !EBB_ADDRESS_SANITIZER);
+    if (!EBB_ADDRESS_SANITIZER) {
+        memset(buffer->data, 7, buffer->bytes);
+        assert_refused(ebb_buffer_grow(&buffer, 10 * MIB, &error), EBB_ERROR_MEMORY, "limit");
+        assert_int_equal(ledger.total.current, ebb_buffer_charge(NULL, buffer->bytes));
+        assert_ok(ebb_buffer_grow(&buffer, 8 * MIB, &error));
+        assert_int_equal(ledger.total.peak, ebb_buffer_charge(NULL, 8 * MIB));
+        char *bytes = buffer->data;
+        bytes[8 * MIB - 1] = 7;
+        assert_true(bytes[0] == 7 && bytes[6 * MIB - 1] == 7);
+    }
+    ebb_buffer_release(buffer);
+    assert_int_equal(ledger.total.current, 0);
+}
+
 static void an_arena_grows_in_place_and_gives_its_pages_back(void **state) {
     (void)state;
     ebb_error error;
@@ -153,6 +177,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_refused_charge_leaves_every_account_as_it_was),
         cmocka_unit_test(blocks_are_aligned_zeroed_and_counted),
+        cmocka_unit_test(a_large_buffer_grows_under_a_limit_that_a_copy_would_pass),
         cmocka_unit_test(an_arena_grows_in_place_and_gives_its_pages_back),
         cmocka_unit_test(the_cache_drops_the_least_recently_used_and_never_what_is_in_use),
         cmocka_unit_test(the_cache_finds_what_is_left_of_many_entries),

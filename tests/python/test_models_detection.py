@@ -53,4 +53,4 @@ def test_ten_requests_leave_memory_where_the_first_did(tmp_path):
     assert len(later) == 9
     assert all(abs(sample["rss_bytes"] - first["rss_bytes"]) < 8 * MIB for sample in later)
     masks_bytes = 100 * SHAPE[1] * SHAPE[2] * 4
-    assert first["rss_bytes"] + masks_bytes - 8 * MIB < report["rss_peak_bytes"] < 1100 * MIB
+    assert report["rss_loaded_bytes"] + masks_bytes < report["rss_peak_bytes"] < 1100 * MIB

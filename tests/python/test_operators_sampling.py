@@ -1,9 +1,11 @@
 """The ops that read images between their pixels, against ONNX Runtime or ONNX's reference."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 import graphs
 import support
@@ -197,6 +199,28 @@ def test_other_float_types_give_what_float32_does(dtype):
     for expected, actual in zip(single, other, strict=True):
         assert actual.dtype == dtype
         np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-6)
+
+
+def test_bfloat16_is_rounded_only_at_the_end():
+    def case(g, to):
+        def typed(array):
+            return g.Cast(g.Cast(g.feed(array), to=TensorProto.BFLOAT16), to=to)
+
+        x, line = typed(IMAGE), typed(random(12))
+        results = (
+            g.RoiAlign(x, typed(REGIONS), IMAGE_OF_REGION, **BINS),
+            g.GridSample(x, typed(random(2, 3, 4, 2))),
+            g.DeformConv(x, typed(random(2, 3, 1, 1)), typed(random(2, 2, 9, 12))),
+            g.TopK(x, [3], outputs=2)[0],
+            g.ScatterElements(line, list(range(12)), line, reduction="mul"),
+        )
+        return tuple(g.Cast(result, to=TensorProto.BFLOAT16) for result in results)
+
+    narrow, wide = (
+        support.run_ebb(*graphs.build(partial(case, to=to))).outputs
+        for to in (TensorProto.BFLOAT16, TensorProto.FLOAT)
+    )
+    support.assert_matches(narrow, wide)
 
 
 def test_images_stay_channels_last_from_a_convolution():
