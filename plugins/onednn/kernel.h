@@ -32,6 +32,9 @@ extern const onednn_method onednn_softmax;             /* rows.c */
 extern const onednn_method onednn_layer_normalization; /* rows.c */
 extern const onednn_method onednn_activation;          /* rows.c */
 
+/* It uses no primitive, and so has no method. */
+extern const ebb_kernel onednn_integer_matmul; /* integer.c */
+
 /* The kernel that runs an op by that method, on float32. */
 ebb_kernel onednn_kernel(const char *domain, const char *op, const onednn_method *method);
 

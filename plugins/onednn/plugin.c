@@ -29,7 +29,7 @@ static const struct {
 };
 
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {
-    ebb_status status = EBB_OK;
+    ebb_status status = host->add_kernel(host, &onednn_integer_matmul, error);
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels && status == EBB_OK; i++) {
         ebb_kernel kernel = onednn_kernel(kernels[i].domain, kernels[i].op, kernels[i].method);
         status = host->add_kernel(host, &kernel, error);
