@@ -185,12 +185,16 @@ void ebb_node_insert(ebb_node *node, ebb_node *position) {
     node->listed = true;
 }
 
-void ebb_node_remove(ebb_node *node) {
+void ebb_node_unlist(ebb_node *node) {
     if (node->listed) {
         *(node->previous ? &node->previous->next : &node->graph->first) = node->next;
         *(node->next ? &node->next->previous : &node->graph->last) = node->previous;
         node->listed = false;
     }
+}
+
+void ebb_node_remove(ebb_node *node) {
+    ebb_node_unlist(node);
     end_uses(node);
 }
 

@@ -184,8 +184,9 @@ ebb_node *ebb_node_create(ebb_graph *graph, const ebb_schema *schema, const char
                           ebb_error *error);
 /* Before `position`, or last if that is NULL or the graph's `result`. */
 void ebb_node_insert(ebb_node *node, ebb_node *position);
-/* Takes it out of the list, if it is in it, and ends its uses and those in its bodies. Its own
- * `next` and `previous` stay as they were. */
+/* Takes it out of the list, if it is in it. Its own `next` and `previous` stay as they were. */
+void ebb_node_unlist(ebb_node *node);
+/* The same, and ends its uses and those in its bodies. */
 void ebb_node_remove(ebb_node *node);
 void ebb_node_set_input(ebb_node *node, uint32_t index, ebb_value *value);
 /* Whether its schema has any of these flags. A graph's `result` has none. */

@@ -11,6 +11,7 @@ ebb_pass_function ebb_pass_fold_reshape_targets;
 ebb_pass_function ebb_pass_lower_einsum;
 ebb_pass_function ebb_pass_remove_dead_code;
 ebb_pass_function ebb_pass_fold_batch_norm;
+ebb_pass_function ebb_pass_delay_constants;
 ebb_pass_function ebb_pass_dequantize_weights;
 ebb_pass_function ebb_pass_fuse_layer_norm;
 ebb_pass_function ebb_pass_fuse_gelu;

@@ -13,6 +13,7 @@ PASSES = [
     "lower-einsum",
     "remove-dead-code",
     "fold-batch-norm",
+    "delay-constants",
     "dequantize-weights",
     "fuse-layer-norm",
     "fuse-gelu",
