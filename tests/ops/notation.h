@@ -16,7 +16,7 @@
 
 #include "core/graph/schema.h"
 
-enum { MAX_OPERANDS = 6, MAX_ATTRIBUTES = 8, MAX_VALUES = 40, SYMBOL_COUNT = 26 };
+enum { MAX_OPERANDS = 9, MAX_ATTRIBUTES = 8, MAX_VALUES = 40, SYMBOL_COUNT = 26 };
 
 typedef struct use_attribute {
     ebb_text name;
