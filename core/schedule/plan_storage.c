@@ -65,20 +65,32 @@ static bool can_donate(const ebb_planner *self, uint32_t at, const ebb_draft *st
     return true;
 }
 
+/* Of the inputs that could give their storage, the oldest: so a residual stream stays in one place,
+ * and does not leapfrog through two. */
+static const ebb_draft *find_donor(const ebb_planner *self, uint32_t at) {
+    const ebb_planned_step *step = &self->plan->steps[at];
+    const ebb_draft *donor = NULL;
+    for (uint32_t i = 0; i < step->node->input_count && i < 32; i++) {
+        const ebb_draft *input = operand_draft(self, step, i);
+        if (input && step->node->inputs[i]->device == step->node->outputs[0]->device &&
+            can_donate(self, at, owner_of(input)) &&
+            (!donor || owner_of(input)->block.first_step < owner_of(donor)->block.first_step)) {
+            donor = input;
+        }
+    }
+    return donor;
+}
+
 static void compute_in_place(ebb_planner *self) {
     for (uint32_t at = 0; at < self->plan->step_count; at++) {
         const ebb_planned_step *step = &self->plan->steps[at];
         ebb_draft *output = operand_draft(self, step, step->node->input_count);
-        for (uint32_t i = 0; i < step->node->input_count && i < 32; i++) {
-            const ebb_draft *input = operand_draft(self, step, i);
-            if (input && step->node->inputs[i]->device == step->node->outputs[0]->device &&
-                can_donate(self, at, owner_of(input))) {
-                tensor_of(self, input->root)->end = at;
-                output->owner = owner_of(input);
-                output->owner->block.last_step = output->block.last_step;
-                output->owner->exported = output->exported;
-                break;
-            }
+        const ebb_draft *donor = find_donor(self, at);
+        if (donor) {
+            tensor_of(self, donor->root)->end = at;
+            output->owner = owner_of(donor);
+            output->owner->block.last_step = output->block.last_step;
+            output->owner->exported = output->exported;
         }
     }
 }
