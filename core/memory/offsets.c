@@ -1,7 +1,10 @@
-/* Largest block first, each into the tightest gap among the placed blocks that it lives beside. */
+/* Largest block first, each into the tightest gap among the placed blocks that it lives beside.
+ * Workspaces can throw that order out, so it is tried with them last too, and the better is kept.
+ */
 #include "core/memory/offsets.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/checked.h"
 #include "core/base/text.h"
@@ -20,7 +23,7 @@ typedef struct placement {
 } placement;
 
 typedef struct ranked_block {
-    uint64_t bytes;
+    uint64_t bytes; /* or 0, to come last */
     size_t index;
 } ranked_block;
 
@@ -87,28 +90,48 @@ static uint64_t place(placement *state, size_t index, uint64_t top) {
     return end > top ? end : top;
 }
 
+/* Returns the arena's size. Blocks that live for one step come last, if `brief_last`. */
+static uint64_t place_all(placement *state, ranked_block *order, size_t count, bool brief_last) {
+    for (size_t i = 0; i < count; i++) {
+        const ebb_block *block = state->blocks[i];
+        const bool is_last = brief_last && block->first_step == block->last_step;
+        order[i] = (ranked_block){is_last ? 0 : block->bytes, i};
+    }
+    qsort(order, count, sizeof *order, larger_first);
+    memset(state->ends, 0, 2 * state->leaves * sizeof *state->ends);
+    uint64_t top = state->loan_bytes;
+    for (size_t i = 0; i < count && top - state->loan_bytes <= EBB_MAX_BYTES; i++) {
+        top = place(state, order[i].index, top);
+    }
+    return top - state->loan_bytes;
+}
+
 ebb_status ebb_assign_offsets(ebb_tag tag, ebb_block *const *blocks, size_t count,
                               uint64_t loan_bytes, uint64_t *out_bytes, ebb_error *error) {
     placement state = {.blocks = blocks, .leaves = 1, .loan_bytes = loan_bytes};
     while (state.leaves < count) {
         state.leaves *= 2;
     }
-    const size_t per_leaf = sizeof(ranked_block) + sizeof(ebb_block *) + 2 * sizeof(uint32_t);
+    const size_t per_leaf =
+        sizeof(ranked_block) + sizeof(uint64_t) + sizeof(ebb_block *) + 2 * sizeof(uint32_t);
     ranked_block *order = ebb_allocate_zeroed(tag, state.leaves, per_leaf, error);
     if (!order) {
         return EBB_ERROR_MEMORY;
     }
-    state.neighbours = (const ebb_block **)(order + state.leaves);
+    uint64_t *first_offsets = (uint64_t *)(order + state.leaves);
+    state.neighbours = (const ebb_block **)(first_offsets + state.leaves);
     state.ends = (uint32_t *)(state.neighbours + state.leaves);
+    *out_bytes = place_all(&state, order, count, false);
+    bool has_brief = false;
     for (size_t i = 0; i < count; i++) {
-        order[i] = (ranked_block){blocks[i]->bytes, i};
+        first_offsets[i] = blocks[i]->offset;
+        has_brief |= blocks[i]->first_step == blocks[i]->last_step;
     }
-    qsort(order, count, sizeof *order, larger_first);
-    uint64_t top = loan_bytes;
-    for (size_t i = 0; i < count && top - loan_bytes <= EBB_MAX_BYTES; i++) {
-        top = place(&state, order[i].index, top);
+    const uint64_t second = has_brief ? place_all(&state, order, count, true) : *out_bytes;
+    for (size_t i = 0; second >= *out_bytes && i < count; i++) {
+        blocks[i]->offset = first_offsets[i];
     }
-    *out_bytes = top - loan_bytes;
+    *out_bytes = second < *out_bytes ? second : *out_bytes;
     ebb_free(order);
     if (*out_bytes > EBB_MAX_BYTES) {
         return EBB_FAIL(error, EBB_ERROR_MEMORY, "out of memory: the run needs more than %s",

@@ -113,9 +113,16 @@ def test_the_plan_holds_for_a_run_that_needs_more_than_the_load(model):
     assert plan["load_peak_bytes"] < peak <= plan["run_peak_bytes"] <= 1.02 * peak
 
 
-@pytest.mark.parametrize("model", REQUESTS)
-def test_planned_activations_are_within_a_tenth_of_the_largest_live_sum(model, backend):
-    flags = shape_flags(model, spell(REQUESTS[model].usual_shape))
+@pytest.mark.parametrize(
+    ("model", "sizes"),
+    [
+        *((model, spell(each.usual_shape)) for model, each in REQUESTS.items()),
+        *(("minilm", sizes) for sizes in ("4x37", "2x8")),
+        *(("seeded-vocoder", sizes) for sizes in ("1x80x3", "1x80x20")),
+    ],
+)
+def test_planned_activations_are_within_a_tenth_of_the_largest_live_sum(model, sizes, backend):
+    flags = shape_flags(model, sizes)
     plan = ebb_json("plan", fetch(model), *flags, "--backends", backend)
     live = plan["largest_live_bytes"]
     both = max(step["activation_bytes"] + step["workspace_bytes"] for step in plan["steps"])
