@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs whatever is missing of the Debian or Ubuntu packages, and of the pinned Python packages
-# in .venv. Each level includes the one before it.
+# in .venv. test includes demo; lint and fuzz include test.
 #
-#   tools/setup.sh demo|test|lint
+#   tools/setup.sh demo|test|lint|fuzz
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
@@ -57,9 +57,13 @@ install_python_packages() {
 case $level in
 demo) install_system_packages "${demo_packages[@]}" ;;
 test) install_system_packages "${test_packages[@]}" ;;
+fuzz)
+    install_system_packages "${test_packages[@]}" clang libclang-rt-dev llvm
+    level="test" # it needs no more Python packages
+    ;;
 lint) install_system_packages "${lint_packages[@]}" ;;
 *)
-    echo "usage: tools/setup.sh demo|test|lint" >&2
+    echo "usage: tools/setup.sh demo|test|lint|fuzz" >&2
     exit 2
     ;;
 esac

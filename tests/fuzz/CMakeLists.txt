@@ -11,6 +11,11 @@ if(NOT EBB_SANITIZE MATCHES "fuzzer")
   return()
 endif()
 
+# Their branches follow hashes of addresses, which would steer no two runs alike.
+set_source_files_properties(
+  ${PROJECT_SOURCE_DIR}/core/memory/cache.c ${PROJECT_SOURCE_DIR}/formats/table.c
+  TARGET_DIRECTORY ebb_core ebb_formats PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+
 foreach(name model tensor)
   add_executable(fuzz_${name} ${${name}_sources})
   target_link_libraries(fuzz_${name} PRIVATE ebb ebb_sources ${NANOPB_LIBRARY} m)

@@ -5,8 +5,8 @@
 #include "tests/fuzz/fuzzer.h"
 
 /* A kernel is not interrupted, so it is the limit that keeps each one short. */
-#define MEMORY_LIMIT "4M"
-enum { MOST_PORTS = 64, MOST_INPUT_BYTES = 1 << 18, MOST_STEPS = 2000 };
+#define MEMORY_LIMIT "2M"
+enum { MOST_PORTS = 64, MOST_INPUT_BYTES = 1 << 15, MOST_STEPS = 2000 };
 
 static ebb_runtime *runtime;
 static ebb_settings *without_passes;

@@ -9,6 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const ebb_status status = npy_recognize(file)
                                   ? npy_parse(file, &tensor, &error)
                                   : ebb_tensor_parse_onnx(data, size, &tensor, &error);
+    error.status = status; /* the command does not set it */
     if (succeeded(status, &error)) {
         /* The densest form spends a byte on each element. */
         REQUIRE(ebb_tensor_bytes(tensor) <= size * ebb_dtype_bytes(ebb_tensor_dtype(tensor)));

@@ -55,9 +55,9 @@ def tensors() -> Iterator[bytes]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the fuzz preset's folder; receives corpus/")
+    parser.add_argument("build", type=Path, help="the fuzz preset's folder; receives seeds/")
     build = parser.parse_args().build
-    root = build / "corpus"
+    root = build / "seeds"
     for name, seeds in (("model", models(build)), ("tensor", tensors())):
         (root / name).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
