@@ -2,8 +2,13 @@
 
 #include <tgmath.h>
 
-static const void *input_or_first(const ref_block *block, int index) {
-    return block->in[index] ? block->in[index] : block->in[0];
+/* An absent input is loaded all the same, so the last one stands in: it has that type and length.
+ */
+static const void *input_or_last(const ref_block *block, int index) {
+    while (!block->in[index]) {
+        index--;
+    }
+    return block->in[index];
 }
 
 /* Defines a loop that sets each output to `expression`. That is written in terms of the inputs A,
@@ -14,9 +19,9 @@ static const void *input_or_first(const ref_block *block, int index) {
     static void name(ref_block *block) {                                                           \
         typedef type number;                                                                       \
         const first_type *a = block->in[0];                                                        \
-        const number *b = input_or_first(block, 1);                                                \
-        const number *c = input_or_first(block, 2);                                                \
-        const number *d = input_or_first(block, 3);                                                \
+        const number *b = input_or_last(block, 1);                                                 \
+        const number *c = input_or_last(block, 2);                                                 \
+        const number *d = input_or_last(block, 3);                                                 \
         const double alpha = block->alpha;                                                         \
         const double beta = block->beta;                                                           \
         out_type *out = block->out;                                                                \

@@ -126,6 +126,12 @@ def test_a_product_over_nothing_still_gets_its_epilogue(check):
     check({name: (*case, [np.maximum(bias - residual, 0)]) for name, case in built(table).items()})
 
 
+def test_where_reads_its_condition_only_as_bytes(check):
+    """For the sanitizers: an odd row puts a block of the condition at an odd address."""
+    x, mask = np.ones((4, 1501), np.float32), np.arange(1501) % 3 == 0
+    check(built({"where": lambda g: g.Where(g.feed(mask), g.feed(x), 2)}))
+
+
 def test_stale_shapes_in_the_file_convince_no_pass(check):
     def case(g):
         x = g.input(2, 4, 5, 6, dims=["batch", 4, "height", "width"])
