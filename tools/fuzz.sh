@@ -14,14 +14,15 @@ fi
 tools/setup.sh fuzz
 cmake --preset fuzz --log-level=NOTICE >/dev/null
 cmake --build --preset fuzz
-.venv/bin/python tests/fuzz/seed.py build-fuzz
+rm -rf build-fuzz/seeds
+PYTHONPATH=tools/python .venv/bin/python tests/fuzz/seed.py build-fuzz
 
 cd build-fuzz
 export ASAN_OPTIONS=intercept_tls_get_addr=0 # see tests/CMakeLists.txt
 for target in model tensor; do
     if (($#)); then
         corpus=corpus/$target
-        options=("-max_total_time=$1")
+        options=("-max_total_time=$1" -entropic_scale_per_exec_time=1)
     else
         # From the seeds alone, and steered only by new branches, it is the same every time.
         corpus=brief/$target

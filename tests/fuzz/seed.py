@@ -7,24 +7,47 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 from onnx import helper, numpy_helper
+
+from models import forms
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data"
 MOST_BYTES = 8192
 
+# What the package has no case of, by opset. x is 1x4x2x2.
+MORE_NODES = [
+    (22, "y = RandomNormal <shape = [2, 3], mean = 1.0, scale = 2.0, seed = 1.0, dtype = 1> ()"),
+    (22, "y = RandomUniform <shape = [2, 3], low = 1.0, high = 2.0, dtype = 11> ()"),
+    (22, "y = RandomNormalLike <dtype = 10> (x)"),
+    (22, "t = Flatten <axis = 2> (x)  y = Multinomial <sample_size = 3, dtype = 7> (t)"),
+    (22, "y = GlobalLpPool <p = 3> (x)"),
+    (22, "y = MaxRoiPool <pooled_shape = [2, 2], spatial_scale = 1.0> (x, box)"),
+    (18, "y = GroupNormalization <num_groups = 4> (x, four, four)"),
+    (10, 'y = Resize <mode = "linear"> (x, four)'),
+    (7, 'y = Upsample <mode = "nearest", scales = [1.0, 1.0, 2.0, 1.5]> (x)'),
+    (7, "y = BatchNormalization <spatial = 0> (x, four, four, four, four)"),
+    (6, "y = Add <broadcast = 1, axis = 1> (x, four)"),
+    (9, "y, at = TopK <k = 2, axis = 1> (x)"),
+]
+AROUND_NODES = """<ir_version: 10, opset_import: ["": {}]> g (float[1, 4, 2, 2] x) => (y)
+    <float[4] four = {{1, 1, 2, 2}}, float[1, 5] box = {{0, 0, 0, 1, 1}}> {{ {} }}"""
 
-def with_stored_inputs(model: onnx.ModelProto, case: Path) -> onnx.ModelProto:
-    """All inputs but the first become constants, so that axes and indices are mutated too."""
+
+def store_inputs(model: onnx.ModelProto, case: Path) -> Iterator[bytes]:
+    """Inputs become constants, so that axes and indices are mutated too: all but the first,
+    and then that as well if it is a scalar."""
     stored = {tensor.name for tensor in model.graph.initializer}
     fed = [port for port in model.graph.input if port.name not in stored]
-    for index, port in enumerate(fed):
+    for index, port in reversed(list(enumerate(fed))):
         path = case / "test_data_set_0" / f"input_{index}.pb"
-        if index > 0 and port.type.HasField("tensor_type") and path.exists():
+        if port.type.HasField("tensor_type") and path.exists():
             tensor = onnx.load_tensor(path)
             tensor.name = port.name
             model.graph.initializer.append(tensor)
             model.graph.input.remove(port)
-    return model
+            if index == 1 or (index == 0 and not tensor.dims):
+                yield model.SerializeToString()
 
 
 def models(build: Path) -> Iterator[bytes]:
@@ -33,8 +56,11 @@ def models(build: Path) -> Iterator[bytes]:
         for output in model.graph.output:
             output.ClearField("type")  # which the importer hardly reads
         yield model.SerializeToString()
-        if len(model.graph.input) > 1:
-            yield with_stored_inputs(model, path.parent).SerializeToString()
+        yield from store_inputs(model, path.parent)
+    for opset, nodes in MORE_NODES:
+        yield onnx.parser.parse_model(AROUND_NODES.format(opset, nodes)).SerializeToString()
+    for form in forms.FORMS:
+        yield forms.make(form, 14).SerializeToString()
     for path in sorted(build.glob("tests/support/*.onnx")):
         yield path.read_bytes()
 
