@@ -7,10 +7,8 @@ import pytest
 from onnx import TensorProto, helper
 
 import support
-from single_ops import BFLOAT16, case, check, check_refusals, free_rank, normal
+from single_ops import BFLOAT16, INTEGERS, UNSIGNED, case, check, check_refusals, free_rank, normal
 
-UNSIGNED = [np.uint8, np.uint16, np.uint32, np.uint64]
-INTEGERS = [np.int8, np.int16, np.int32, np.int64, *UNSIGNED]
 FLOATS = [np.float16, BFLOAT16, np.float32, np.float64]
 F32, I64 = np.float32, np.int64
 INF, NAN = np.inf, np.nan
