@@ -8,17 +8,6 @@
 
 enum { BATCH, HEADS, TOKENS, SIZE, HEAD_RANK };
 
-static ebb_tensor *optional_output(const ebb_inference *inference, uint32_t index) {
-    return index < inference->output_count ? inference->outputs[index] : NULL;
-}
-
-static void set_optional_shape(const ebb_inference *inference, uint32_t index,
-                               const ebb_shape *shape) {
-    if (optional_output(inference, index)) {
-        inference->outputs[index]->shape = *shape;
-    }
-}
-
 /* An input as batch x heads x tokens x size. At rank 3 its last axis holds all heads, and the
  * attribute `counter` says how many. */
 static ebb_status read_heads(const ebb_inference *inference, uint32_t index, const char *what,
@@ -128,9 +117,9 @@ static ebb_status infer_attention(const ebb_inference *inference, ebb_error *err
     ebb_shape scores = all.query;
     scores.dims[SIZE] = all.key.dims[TOKENS];
     EBB_TRY(check_mask(inference, scores, error));
-    set_optional_shape(inference, PRESENT_KEY, &all.key);
-    set_optional_shape(inference, PRESENT_VALUE, &all.value);
-    set_optional_shape(inference, SCORES, &scores);
+    ebb_set_optional_shape(inference, PRESENT_KEY, &all.key);
+    ebb_set_optional_shape(inference, PRESENT_VALUE, &all.value);
+    ebb_set_optional_shape(inference, SCORES, &scores);
     return ebb_require_vector(inference, VALID_LENGTHS, "nonpad_kv_seqlen", scores.dims[BATCH],
                               error);
 }
@@ -141,7 +130,7 @@ enum { PAST_STATE = 3, DECAY, BETA };
 
 static ebb_status infer_state_type(const ebb_inference *inference, ebb_error *error) {
     (void)error;
-    if (optional_output(inference, 1)) {
+    if (ebb_optional_output(inference, 1)) {
         inference->outputs[1]->dtype =
             inference->inputs[inference->inputs[PAST_STATE] ? PAST_STATE : 0]->dtype;
     }
@@ -179,7 +168,7 @@ static ebb_status infer_linear_attention(const ebb_inference *inference, ebb_err
     int64_t elements = 0; /* a kernel holds one state, whether or not it is an output */
     EBB_TRY(ebb_multiply_dims(inference, &state.dims[1], 3, 1, &elements, error));
     EBB_TRY(ebb_require_shape(inference, PAST_STATE, "past_state", &state, error));
-    set_optional_shape(inference, 1, &state);
+    ebb_set_optional_shape(inference, 1, &state);
     return EBB_OK;
 }
 
@@ -226,7 +215,7 @@ static ebb_status infer_causal_conv(const ebb_inference *inference, ebb_error *e
     EBB_TRY(ebb_map_dim(inference, weights.dims[2], 1, -1, 1, &state.dims[2], error));
     EBB_TRY(ebb_require_vector(inference, 2, "the bias", weights.dims[0], error));
     EBB_TRY(ebb_require_shape(inference, 3, "past_state", &state, error));
-    set_optional_shape(inference, 1, &state);
+    ebb_set_optional_shape(inference, 1, &state);
     return ebb_infer_same_shape(inference, error);
 }
 

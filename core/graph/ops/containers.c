@@ -15,10 +15,6 @@ static ebb_status infer_element_type(const ebb_inference *inference, ebb_error *
     return EBB_OK;
 }
 
-static ebb_status infer_scalar(const ebb_inference *inference, ebb_error *error) {
-    return ebb_set_rank(ebb_output_shape(inference), 0, error);
-}
-
 /* What the first `count` inputs share. A symbol would say that all elements have one size. */
 static void share_shapes(const ebb_inference *inference, uint32_t count) {
     ebb_shape *shared = ebb_output_shape(inference);
@@ -104,14 +100,14 @@ const ebb_schema ebb_container_schemas[] = {
     {EBB_OP("SequenceInsert", "TTI", 2, "T", infer_insert), .flags = CONTAINER, EDITS(INSERT)},
     {EBB_OP("SequenceErase", "TI", 1, "T", infer_from_first), .flags = CONTAINER, EDITS(ERASE)},
     {EBB_OP("SequenceAt", "TI", 2, "T", infer_from_first), .flags = CONTAINER, READS(AT)},
-    {EBB_OP("SequenceLength", "T", 1, "l", infer_scalar), .flags = CONTAINER, READS(LENGTH)},
+    {EBB_OP("SequenceLength", "T", 1, "l", ebb_infer_scalar), .flags = CONTAINER, READS(LENGTH)},
     {EBB_OP("ConcatFromSequence", "T", 1, "T", infer_concat), .flags = CONTAINER, READS(CONCAT),
      .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("axis", INT), EBB_INT("new_axis", 0))},
     {EBB_OP("Optional", "T", 0, "*", infer_from_first), .flags = CONTAINER,
      DOES(PASS_ON, .ignores = EBB_KIND_SEQUENCE, .keeps = ANY_KIND, .adds = EBB_KIND_OPTIONAL),
      .infer_types = infer_element_type,
      .attributes = EBB_ATTRIBUTES(EBB_MAY_HAVE("dtype", INT), EBB_MAY_HAVE("of_sequence", INT))},
-    {EBB_OP("OptionalHasElement", "T", 0, "b", infer_scalar), .flags = CONTAINER,
+    {EBB_OP("OptionalHasElement", "T", 0, "b", ebb_infer_scalar), .flags = CONTAINER,
      DOES(HAS_ELEMENT, .ignores = ANY_KIND)},
     {EBB_OP("OptionalGetElement", "T", 1, "T", infer_from_first), .flags = CONTAINER,
      DOES(GET_ELEMENT, .ignores = ANY_KIND, .keeps = EBB_KIND_SEQUENCE)},

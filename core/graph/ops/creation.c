@@ -19,10 +19,6 @@ static ebb_status infer_shape(const ebb_inference *inference, ebb_error *error) 
     return EBB_OK;
 }
 
-static ebb_status infer_size(const ebb_inference *inference, ebb_error *error) {
-    return ebb_set_rank(ebb_output_shape(inference), 0, error);
-}
-
 static ebb_status infer_constant_of_shape(const ebb_inference *inference, ebb_error *error) {
     EBB_TRY(ebb_require_single(inference, 1, "value", error));
     return ebb_read_input_shape(inference, 0, ebb_output_shape(inference), error);
@@ -82,7 +78,7 @@ static ebb_status infer_non_zero(const ebb_inference *inference, ebb_error *erro
 const ebb_schema ebb_creation_schemas[] = {
     {EBB_OP("Shape", "T", 1, "l", infer_shape), .flags = EBB_SCHEMA_SHAPE_ONLY,
      .attributes = EBB_ATTRIBUTES(EBB_INT("start", 0), EBB_MAY_HAVE("end", INT))},
-    {EBB_OP("Size", "T", 1, "l", infer_size), .flags = EBB_SCHEMA_SHAPE_ONLY},
+    {EBB_OP("Size", "T", 1, "l", ebb_infer_scalar), .flags = EBB_SCHEMA_SHAPE_ONLY},
     {EBB_OP("ConstantOfShape", "lT", 2, "T", infer_constant_of_shape), .host_inputs = EBB_INPUT(0)},
     {EBB_OP("Range", "NNN", 3, "N", infer_range),
      .host_inputs = EBB_INPUT(START) | EBB_INPUT(LIMIT) | EBB_INPUT(DELTA),

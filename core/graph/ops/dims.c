@@ -3,12 +3,6 @@
 
 #include "core/graph/ops/rules.h"
 
-ebb_status ebb_infer_same_shape(const ebb_inference *inference, ebb_error *error) {
-    (void)error;
-    *ebb_output_shape(inference) = *ebb_input_shape(inference, 0);
-    return EBB_OK;
-}
-
 bool ebb_merge_dim(int64_t *dim, int64_t other) {
     if (*dim >= 0) {
         return other < 0 || other == *dim;

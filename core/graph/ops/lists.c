@@ -81,16 +81,27 @@ ebb_status ebb_read_attribute_list(const ebb_inference *inference, const char *n
     return EBB_OK;
 }
 
+static ebb_status shape_from(const ebb_list *dims, ebb_shape *out_shape, ebb_error *error) {
+    EBB_TRY(ebb_require_range(dims, 0, EBB_MAX_DIM, error));
+    EBB_TRY(ebb_set_rank(out_shape, dims->count, error));
+    for (int32_t axis = 0; axis < dims->count; axis++) {
+        out_shape->dims[axis] = dims->values[axis];
+    }
+    return EBB_OK;
+}
+
 ebb_status ebb_read_input_shape(const ebb_inference *inference, uint32_t index,
                                 ebb_shape *out_shape, ebb_error *error) {
     ebb_list dims;
     EBB_TRY(ebb_read_input_list(inference, index, "shape", &dims, error));
-    EBB_TRY(ebb_require_range(&dims, 0, EBB_MAX_DIM, error));
-    EBB_TRY(ebb_set_rank(out_shape, dims.count, error));
-    for (int32_t axis = 0; axis < dims.count; axis++) {
-        out_shape->dims[axis] = dims.values[axis];
-    }
-    return EBB_OK;
+    return shape_from(&dims, out_shape, error);
+}
+
+ebb_status ebb_read_attribute_shape(const ebb_inference *inference, ebb_shape *out_shape,
+                                    ebb_error *error) {
+    ebb_list dims;
+    EBB_TRY(ebb_read_attribute_list(inference, "shape", &dims, error));
+    return shape_from(&dims, out_shape, error);
 }
 
 ebb_status ebb_require_count(const ebb_list *list, int32_t count, ebb_error *error) {

@@ -54,9 +54,7 @@ static ebb_status infer_layer_normalization(const ebb_inference *inference, ebb_
         statistics.dims[axis] = 1;
     }
     for (uint32_t i = 1; i < inference->output_count; i++) {
-        if (inference->outputs[i]) {
-            inference->outputs[i]->shape = statistics;
-        }
+        ebb_set_optional_shape(inference, i, &statistics);
     }
     return ebb_infer_same_shape(inference, error);
 }
@@ -89,9 +87,7 @@ static ebb_status infer_lp_normalization(const ebb_inference *inference, ebb_err
     if (order != 1 && order != 2) {
         return EBB_REFUSE(error, "p must be 1 or 2, not %" PRId64, order);
     }
-    int32_t axis = 0;
-    EBB_TRY(ebb_read_axis(inference, ebb_input_shape(inference, 0)->rank, &axis, error));
-    return ebb_infer_same_shape(inference, error);
+    return ebb_infer_along_axis(inference, error);
 }
 
 static ebb_status infer_local_response(const ebb_inference *inference, ebb_error *error) {
@@ -100,12 +96,6 @@ static ebb_status infer_local_response(const ebb_inference *inference, ebb_error
         return EBB_REFUSE(error, "size must be above 0, not %" PRId64, size);
     }
     EBB_TRY(ebb_require_rank(ebb_input_shape(inference, 0), "the input", 2, EBB_MAX_RANK, error));
-    return ebb_infer_same_shape(inference, error);
-}
-
-static ebb_status infer_softmax(const ebb_inference *inference, ebb_error *error) {
-    int32_t axis = 0;
-    EBB_TRY(ebb_read_axis(inference, ebb_input_shape(inference, 0)->rank, &axis, error));
     return ebb_infer_same_shape(inference, error);
 }
 
@@ -133,7 +123,7 @@ const ebb_schema ebb_normalization_schemas[] = {
     {EBB_OP("LRN", "F", 1, "F", infer_local_response),
      .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("size", INT), EBB_FLOAT("alpha", 1e-4F),
                                   EBB_FLOAT("beta", 0.75F), EBB_FLOAT("bias", 1.0F))},
-    {EBB_OP("Softmax", "F", 1, "F", infer_softmax), .attributes = softmax_attributes},
-    {EBB_OP("LogSoftmax", "F", 1, "F", infer_softmax), .attributes = softmax_attributes},
+    {EBB_OP("Softmax", "F", 1, "F", ebb_infer_along_axis), .attributes = softmax_attributes},
+    {EBB_OP("LogSoftmax", "F", 1, "F", ebb_infer_along_axis), .attributes = softmax_attributes},
     {0},
 };

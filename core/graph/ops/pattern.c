@@ -1,6 +1,4 @@
 /* Ops that draw a pattern on a plain ground: a triangle, a diagonal, or one mark in each line. */
-#include <inttypes.h>
-
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
 
@@ -10,17 +8,6 @@ static ebb_status infer_trilu(const ebb_inference *inference, ebb_error *error) 
     EBB_TRY(ebb_require_rank(ebb_input_shape(inference, 0), "the input", 2, EBB_MAX_RANK, error));
     EBB_TRY(ebb_require_single(inference, 1, "k", error));
     return ebb_infer_same_shape(inference, error);
-}
-
-static ebb_status infer_eye_type(const ebb_inference *inference, ebb_error *error) {
-    const ebb_attribute *stated = ebb_op_attribute(inference->op, "dtype");
-    const int64_t dtype = stated ? stated->ints[0] : inference->inputs[0]->dtype;
-    if (dtype < 0 || dtype > INT32_MAX || ebb_dtype_bytes((ebb_dtype)dtype) == 0) {
-        return EBB_FAIL(error, EBB_ERROR_UNSUPPORTED, "element type %" PRId64 " is not supported",
-                        dtype);
-    }
-    inference->outputs[0]->dtype = (ebb_dtype)dtype;
-    return EBB_OK;
 }
 
 static ebb_status infer_eye_like(const ebb_inference *inference, ebb_error *error) {
@@ -47,7 +34,7 @@ static ebb_status infer_one_hot(const ebb_inference *inference, ebb_error *error
 
 const ebb_schema ebb_pattern_schemas[] = {
     {EBB_OP("Trilu", "Tl", 1, "T", infer_trilu), .attributes = EBB_ATTRIBUTES(EBB_INT("upper", 1))},
-    {EBB_OP("EyeLike", "T", 1, "*", infer_eye_like), .infer_types = infer_eye_type,
+    {EBB_OP("EyeLike", "T", 1, "*", infer_eye_like), .infer_types = ebb_infer_stated_dtype,
      .attributes = EBB_ATTRIBUTES(EBB_MAY_HAVE("dtype", INT), EBB_INT("k", 0))},
     {EBB_OP("OneHot", "NUT", 3, "T", infer_one_hot), .host_inputs = EBB_INPUT(1),
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1))},

@@ -93,9 +93,7 @@ static ebb_status infer_linear(const ebb_inference *inference, ebb_error *error)
 
 static ebb_status infer_dynamic(const ebb_inference *inference, ebb_error *error) {
     for (uint32_t i = 1; i < inference->output_count; i++) {
-        if (inference->outputs[i]) {
-            inference->outputs[i]->shape.rank = 0;
-        }
+        ebb_set_optional_shape(inference, i, &(ebb_shape){0});
     }
     return ebb_infer_same_shape(inference, error);
 }

@@ -4,10 +4,6 @@
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
 
-static ebb_status infer_any_type(const ebb_inference *inference, ebb_error *error) {
-    return ebb_set_output_type(inference, "dtype", error);
-}
-
 static ebb_status refuse_type(const ebb_inference *inference, const char *wanted,
                               ebb_error *error) {
     return EBB_FAIL(error, EBB_ERROR_MODEL, "its output would be %s, but must be %s",
@@ -15,14 +11,14 @@ static ebb_status refuse_type(const ebb_inference *inference, const char *wanted
 }
 
 static ebb_status infer_float_type(const ebb_inference *inference, ebb_error *error) {
-    EBB_TRY(infer_any_type(inference, error));
+    EBB_TRY(ebb_infer_stated_dtype(inference, error));
     return ebb_dtype_is_float(inference->outputs[0]->dtype)
                ? EBB_OK
                : refuse_type(inference, "a float", error);
 }
 
 static ebb_status infer_index_type(const ebb_inference *inference, ebb_error *error) {
-    EBB_TRY(infer_any_type(inference, error));
+    EBB_TRY(ebb_infer_stated_dtype(inference, error));
     const ebb_dtype dtype = inference->outputs[0]->dtype;
     return dtype == EBB_INT32 || dtype == EBB_INT64
                ? EBB_OK
@@ -30,13 +26,7 @@ static ebb_status infer_index_type(const ebb_inference *inference, ebb_error *er
 }
 
 static ebb_status infer_stated_shape(const ebb_inference *inference, ebb_error *error) {
-    ebb_shape *output = ebb_output_shape(inference);
-    ebb_list dims;
-    EBB_TRY(ebb_read_attribute_list(inference, "shape", &dims, error));
-    EBB_TRY(ebb_require_range(&dims, 0, EBB_MAX_DIM, error));
-    EBB_TRY(ebb_set_rank(output, dims.count, error));
-    memcpy(output->dims, dims.values, (size_t)dims.count * sizeof *dims.values);
-    return EBB_OK;
+    return ebb_read_attribute_shape(inference, ebb_output_shape(inference), error);
 }
 
 static ebb_status infer_multinomial(const ebb_inference *inference, ebb_error *error) {
@@ -60,9 +50,7 @@ static ebb_status infer_multinomial(const ebb_inference *inference, ebb_error *e
 static ebb_status infer_dropout(const ebb_inference *inference, ebb_error *error) {
     EBB_TRY(ebb_require_single(inference, 1, "ratio", error));
     EBB_TRY(ebb_require_single(inference, 2, "training_mode", error));
-    if (inference->outputs[1]) {
-        inference->outputs[1]->shape = *ebb_input_shape(inference, 0);
-    }
+    ebb_set_optional_shape(inference, 1, ebb_input_shape(inference, 0));
     return ebb_infer_same_shape(inference, error);
 }
 
@@ -82,7 +70,7 @@ const ebb_schema ebb_random_schemas[] = {
     {EBB_OP("RandomUniformLike", "T", 1, "*", ebb_infer_same_shape),
      DRAWS(infer_float_type, UNIFORM, EBB_MAY_HAVE("dtype", INT))},
     {EBB_OP("Bernoulli", "F", 1, "*", ebb_infer_same_shape),
-     DRAWS(infer_any_type, EBB_MAY_HAVE("dtype", INT))},
+     DRAWS(ebb_infer_stated_dtype, EBB_MAY_HAVE("dtype", INT))},
     {EBB_OP("Multinomial", "F", 1, "*", infer_multinomial),
      DRAWS(infer_index_type, EBB_INT("dtype", EBB_INT32), EBB_INT("sample_size", 1))},
     {EBB_OP("Dropout", "FGb", 1, "Fb", infer_dropout), .flags = EBB_SCHEMA_RANDOM,

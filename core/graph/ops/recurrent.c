@@ -84,9 +84,7 @@ static ebb_status infer_recurrent(const ebb_inference *inference, ebb_error *err
     *ebb_output_shape(inference) = batch_first ? (ebb_shape){4, {batch, steps, directions, hidden}}
                                                : (ebb_shape){4, {steps, directions, batch, hidden}};
     for (uint32_t i = 1; i < inference->output_count; i++) {
-        if (inference->outputs[i]) {
-            inference->outputs[i]->shape = state;
-        }
+        ebb_set_optional_shape(inference, i, &state);
     }
     return EBB_OK;
 }

@@ -51,12 +51,6 @@ static ebb_status infer_arg_reduce(const ebb_inference *inference, ebb_error *er
     return EBB_OK;
 }
 
-static ebb_status infer_hardmax(const ebb_inference *inference, ebb_error *error) {
-    int32_t axis = 0;
-    EBB_TRY(ebb_read_axis(inference, ebb_input_shape(inference, 0)->rank, &axis, error));
-    return ebb_infer_same_shape(inference, error);
-}
-
 static ebb_status infer_running(const ebb_inference *inference, ebb_error *error) {
     ebb_list axis;
     bool flag = false;
@@ -92,7 +86,7 @@ const ebb_schema ebb_reduction_schemas[] = {
     {REDUCE("ReduceLogSumExp", "N")},
     {EBB_OP("ArgMax", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
     {EBB_OP("ArgMin", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
-    {EBB_OP("Hardmax", "F", 1, "F", infer_hardmax),
+    {EBB_OP("Hardmax", "F", 1, "F", ebb_infer_along_axis),
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1))},
     {EBB_OP("CumSum", "NI", 2, "N", infer_running), .host_inputs = EBB_INPUT(1),
      .attributes = running_attributes},

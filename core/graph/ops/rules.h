@@ -18,8 +18,27 @@ static inline ebb_shape *ebb_output_shape(const ebb_inference *inference) {
     return &inference->outputs[0]->shape;
 }
 
-/* The rule of an op whose output has the shape of input 0. */
+/* NULL if the node leaves it out. */
+static inline ebb_tensor *ebb_optional_output(const ebb_inference *inference, uint32_t index) {
+    return index < inference->output_count ? inference->outputs[index] : NULL;
+}
+
+static inline void ebb_set_optional_shape(const ebb_inference *inference, uint32_t index,
+                                          const ebb_shape *shape) {
+    if (ebb_optional_output(inference, index)) {
+        inference->outputs[index]->shape = *shape;
+    }
+}
+
+/* ---- Whole rules ---- */
+
+/* Output 0 has the shape of input 0. */
 ebb_status ebb_infer_same_shape(const ebb_inference *inference, ebb_error *error);
+/* The same, for an op that works along the axis that its `axis` attribute names. */
+ebb_status ebb_infer_along_axis(const ebb_inference *inference, ebb_error *error);
+ebb_status ebb_infer_scalar(const ebb_inference *inference, ebb_error *error);
+/* For types: ebb_set_output_type, by the attribute `dtype`. */
+ebb_status ebb_infer_stated_dtype(const ebb_inference *inference, ebb_error *error);
 
 /* ---- Dims ---- */
 
@@ -116,6 +135,9 @@ EBB_MUST_CHECK ebb_status ebb_read_attribute_list(const ebb_inference *inference
 /* From a host input that lists dims. The rank is unknown if the list's length is. */
 EBB_MUST_CHECK ebb_status ebb_read_input_shape(const ebb_inference *inference, uint32_t index,
                                                ebb_shape *out_shape, ebb_error *error);
+/* The same, from the attribute `shape`. */
+EBB_MUST_CHECK ebb_status ebb_read_attribute_shape(const ebb_inference *inference,
+                                                   ebb_shape *out_shape, ebb_error *error);
 
 /* `count` may be negative, for unknown. */
 EBB_MUST_CHECK ebb_status ebb_require_count(const ebb_list *list, int32_t count, ebb_error *error);

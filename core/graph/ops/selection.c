@@ -2,12 +2,6 @@
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
 
-static void set_optional_output(const ebb_inference *inference, uint32_t index, ebb_shape shape) {
-    if (inference->outputs[index]) {
-        inference->outputs[index]->shape = shape;
-    }
-}
-
 static ebb_status infer_top_k(const ebb_inference *inference, ebb_error *error) {
     ebb_shape *output = ebb_output_shape(inference);
     *output = *ebb_input_shape(inference, 0);
@@ -22,7 +16,7 @@ static ebb_status infer_top_k(const ebb_inference *inference, ebb_error *error) 
     const int64_t size = output->dims[axis];
     EBB_TRY(ebb_require_range(&k, 0, size < 0 ? EBB_MAX_DIM : size, error));
     output->dims[axis] = k.values[0];
-    set_optional_output(inference, 1, *output);
+    ebb_set_optional_shape(inference, 1, output);
     return EBB_OK;
 }
 
@@ -55,9 +49,9 @@ static ebb_status infer_unique(const ebb_inference *inference, ebb_error *error)
     bool sorted = false;
     EBB_TRY(ebb_read_flag(inference, "sorted", &sorted, error));
     EBB_TRY(keep_some_slices(inference, &slices, error));
-    set_optional_output(inference, INDICES, (ebb_shape){1, {EBB_UNKNOWN}});
-    set_optional_output(inference, INVERSE_INDICES, (ebb_shape){1, {slices}});
-    set_optional_output(inference, COUNTS, (ebb_shape){1, {EBB_UNKNOWN}});
+    ebb_set_optional_shape(inference, INDICES, &(ebb_shape){1, {EBB_UNKNOWN}});
+    ebb_set_optional_shape(inference, INVERSE_INDICES, &(ebb_shape){1, {slices}});
+    ebb_set_optional_shape(inference, COUNTS, &(ebb_shape){1, {EBB_UNKNOWN}});
     return EBB_OK;
 }
 
