@@ -26,10 +26,9 @@ static ebb_status run_gather(const ebb_step *step, ebb_error *error) {
     if (status != EBB_OK) {
         return status;
     }
-    int64_t before = ref_dims_product(data, 0, axis);
-    int64_t after = ref_dims_product(data, axis + 1, data->rank);
-    const int64_t input_dims[] = {before, rule.size, after};
-    const int64_t output_dims[] = {before, count, after};
+    const ref_split all = ref_split_at(data, axis);
+    const int64_t input_dims[] = {all.before, all.length, all.after};
+    const int64_t output_dims[] = {all.before, count, all.after};
     ebb_operand input = ref_reshaped(data, 3, input_dims);
     ebb_operand output = ref_reshaped(step->outputs[0], 3, output_dims);
     ref_remap(step, &(ref_mapping){&output, &input, 1U << 1, gather_source, &rule, {0}});

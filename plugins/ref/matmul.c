@@ -1,5 +1,4 @@
 /* MatMul, Gemm and FusedMatMul. */
-#include "plugins/common/walk.h"
 #include "plugins/ref/epilogue.h"
 #include "plugins/ref/product.h"
 
@@ -70,19 +69,13 @@ static void write_result(const void *source, const ref_panel *panel) {
 }
 
 /* A vector is a single row, unless it is transposed. */
-static void describe_matrix(const ebb_operand *operand, bool transposed, const ebb_operand *output,
-                            int32_t batch_rank, matrix *out_matrix) {
+static void describe_matrix(const ebb_operand *operand, bool transposed, const ebb_operand *batches,
+                            matrix *out_matrix) {
     int64_t rows = operand->rank > 1 ? operand->dims[operand->rank - 2] : 1;
     int64_t columns = operand->dims[operand->rank - 1];
     *out_matrix = transposed ? (matrix){operand, columns, rows, 1, columns, {0}}
                              : (matrix){operand, rows, columns, columns, 1, {0}};
-    ebb_operand all = ref_reshaped(output, batch_rank, output->dims);
-    ebb_operand own =
-        ref_reshaped(operand, operand->rank > 2 ? operand->rank - 2 : 0, operand->dims);
-    ebb_walk_broadcast(&all, &own, &out_matrix->batches);
-    for (int32_t i = 0; i < out_matrix->batches.rank; i++) {
-        out_matrix->batches.axes[i].from *= rows * columns;
-    }
+    ref_walk_batches(batches, operand, &out_matrix->batches);
 }
 
 static void describe_scaling(const ebb_step *step, multiplication *job) {
@@ -103,12 +96,11 @@ static void describe(const ebb_step *step, multiplication *job) {
     const ebb_operand *a = step->inputs[0];
     const ebb_operand *b = step->inputs[1];
     const ebb_operand *output = step->outputs[0];
-    int32_t batch_rank = (int32_t)ref_max(ref_max(a->rank, b->rank) - 2, 0);
+    ebb_operand batches = ref_batches_of(output, a, b);
     *job = (multiplication){.epilogue = ref_epilogue_of(step)};
-    describe_matrix(a, ebb_op_int(step->op, "transA") != 0, output, batch_rank, &job->left);
-    describe_matrix(b, ebb_op_int(step->op, "transB") || b->rank == 1, output, batch_rank,
-                    &job->right);
-    job->product = (ref_product){.batches = ref_dims_product(output, 0, batch_rank),
+    describe_matrix(a, ebb_op_int(step->op, "transA") != 0, &batches, &job->left);
+    describe_matrix(b, ebb_op_int(step->op, "transB") || b->rank == 1, &batches, &job->right);
+    job->product = (ref_product){.batches = ebb_operand_elements(&batches),
                                  .rows = job->left.rows,
                                  .columns = job->right.columns,
                                  .depth = job->left.columns,

@@ -79,11 +79,8 @@ static double sum_in_halves(double *values, int64_t count) {
 
 /* The lines along the axis that the attribute names. */
 static lines lines_along_axis(const ebb_step *step) {
-    const ebb_operand *input = step->inputs[0];
-    int32_t axis = ref_axis_attribute(step);
-    return (lines){.step = step,
-                   .length = input->dims[axis],
-                   .stride = ref_dims_product(input, axis + 1, input->rank)};
+    const ref_split input = ref_split_at(step->inputs[0], ref_axis_attribute(step));
+    return (lines){.step = step, .length = input.length, .stride = input.after};
 }
 
 /* ---- LayerNormalization and RMSNormalization ---- */

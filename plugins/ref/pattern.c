@@ -63,16 +63,15 @@ static ebb_status run_one_hot(const ebb_step *step, ebb_error *error) {
     const ebb_operand *values = step->inputs[2];
     const ebb_operand *output = step->outputs[0];
     int32_t axis = (int32_t)ref_from_end(ebb_op_int(step->op, "axis"), output->rank);
-    int64_t depth = output->dims[axis];
-    int64_t stride = ref_dims_product(output, axis + 1, output->rank);
-    int64_t lines = ebb_operand_elements(indices);
+    const ref_split lines = ref_split_at(output, axis);
+    int64_t depth = lines.length;
     ebb_operand off = ref_reshaped(values, 0, NULL);
     ref_broadcast(step, output, &off);
-    for (int64_t line = 0; line < lines; line++) {
+    for (int64_t line = 0; line < ref_line_count(&lines); line++) {
         int64_t index = ref_integer_at(indices, line);
         bool wrapped = index < 0 && indices->dtype == EBB_UINT64;
         if (index >= -depth && index < depth && !wrapped) {
-            int64_t at = ref_line_offset(line, depth, stride) + ref_from_end(index, depth) * stride;
+            int64_t at = ref_line_start(&lines, line) + ref_from_end(index, depth) * lines.after;
             ref_convert(ref_span_of(output, at, 1), ref_span_of(values, 1, 1), 1);
         }
     }

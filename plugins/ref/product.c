@@ -232,3 +232,17 @@ void ref_product_run(const ebb_step *step, const ref_product *product) {
         compute_tiles(&plan, 0, 0);
     }
 }
+
+ebb_operand ref_batches_of(const ebb_operand *output, const ebb_operand *left,
+                           const ebb_operand *right) {
+    int32_t rank = (int32_t)ref_max(ref_batch_rank(left), ref_batch_rank(right));
+    return ref_reshaped(output, rank, output->dims);
+}
+
+void ref_walk_batches(const ebb_operand *batches, const ebb_operand *operand, ebb_walk *out_walk) {
+    ebb_operand own = ref_reshaped(operand, ref_batch_rank(operand), operand->dims);
+    ebb_walk_broadcast(batches, &own, out_walk);
+    for (int32_t i = 0; i < out_walk->rank; i++) {
+        out_walk->axes[i].from *= ref_dims_product(operand, own.rank, operand->rank);
+    }
+}

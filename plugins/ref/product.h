@@ -3,6 +3,7 @@
 #ifndef EBB_PLUGINS_REF_PRODUCT_H
 #define EBB_PLUGINS_REF_PRODUCT_H
 
+#include "plugins/common/walk.h"
 #include "plugins/ref/values.h"
 
 typedef struct ref_range {
@@ -36,6 +37,18 @@ typedef struct ref_product {
     /* Takes a panel of the result, in a wide type. Its rows are shorter than a block. */
     void (*write)(const void *source, const ref_panel *panel);
 } ref_product;
+
+/* The axes before an operand's matrices, which take its last two at most. */
+static inline int32_t ref_batch_rank(const ebb_operand *operand) {
+    return (int32_t)ref_max(operand->rank - 2, 0);
+}
+
+/* The batch dims of `output`, which is the product of the other two as in MatMul. */
+ebb_operand ref_batches_of(const ebb_operand *output, const ebb_operand *left,
+                           const ebb_operand *right);
+
+/* The walk over those batches whose `from` leads to the operand's matrix for each. */
+void ref_walk_batches(const ebb_operand *batches, const ebb_operand *operand, ebb_walk *out_walk);
 
 /* The workspace that is enough for this product, and for any that is nowhere larger. */
 void ref_product_measure(const ebb_step *step, const ref_product *product, ebb_needs *out_needs);

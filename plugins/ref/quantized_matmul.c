@@ -1,6 +1,5 @@
 /* MatMulInteger and QLinearMatMul. Both factors are seen as lines along the axis that is summed
  * over: the rows of the left one and the columns of the right one. */
-#include "plugins/common/walk.h"
 #include "plugins/ref/product.h"
 #include "plugins/ref/quantized.h"
 
@@ -72,23 +71,17 @@ static void write_result(const void *source, const ref_panel *panel) {
     }
 }
 
-/* `batches` has the output's batch dims. The operand's last two axes, at most, are not batches. */
 static line_map map_lines(const ebb_operand *operand, const ebb_operand *batches, int64_t pitch) {
     line_map map = {.operand = operand, .pitch = pitch};
     if (operand) {
-        int32_t batch_rank = (int32_t)ref_max(operand->rank - 2, 0);
-        ebb_operand own = ref_reshaped(operand, batch_rank, operand->dims);
-        ebb_walk_broadcast(batches, &own, &map.batches);
-        for (int32_t i = 0; i < map.batches.rank; i++) {
-            map.batches.axes[i].from *= ref_dims_product(operand, batch_rank, operand->rank);
-        }
+        ref_walk_batches(batches, operand, &map.batches);
     }
     return map;
 }
 
 static line_map map_parameters(const ebb_operand *parameter, const ebb_operand *batches) {
-    bool varies = parameter && ref_dims_product(parameter, (int32_t)ref_max(parameter->rank - 2, 0),
-                                                parameter->rank) > 1;
+    bool varies =
+        parameter && ref_dims_product(parameter, ref_batch_rank(parameter), parameter->rank) > 1;
     return map_lines(parameter, batches, varies);
 }
 
@@ -103,8 +96,7 @@ static void describe(const ebb_step *step, multiplication *job) {
     job->operands = ref_quantized_operands(step);
     const ebb_operand *a = job->operands.left.values;
     const ebb_operand *b = job->operands.right.values;
-    int32_t batch_rank = (int32_t)ref_max(ref_max(a->rank, b->rank) - 2, 0);
-    ebb_operand batches = ref_reshaped(step->outputs[0], batch_rank, step->outputs[0]->dims);
+    ebb_operand batches = ref_batches_of(step->outputs[0], a, b);
     ref_product *product = &job->product;
     *product = (ref_product){.batches = ebb_operand_elements(&batches),
                              .rows = a->rank > 1 ? a->dims[a->rank - 2] : 1,

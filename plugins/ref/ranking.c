@@ -7,7 +7,7 @@
 
 static uint64_t real_key(double value) {
     uint64_t bits = ((ref_element){.float64 = value == 0 ? 0 : value}).bits64;
-    return isnan(value) ? UINT64_MAX : bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
+    return isnan(value) ? REF_NAN_KEY : bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
 }
 
 void ref_order_keys(uint64_t *out_keys, ref_span elements, int64_t count) {

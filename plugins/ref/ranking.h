@@ -19,6 +19,8 @@ typedef struct ref_ranking {
     const void *context;
 } ref_ranking;
 
+#define REF_NAN_KEY UINT64_MAX
+
 /* Numbers that rise with the elements, of any type. The two zeros are equal, and so are all NaNs,
  * which come last. `count` is a block at most. */
 void ref_order_keys(uint64_t *out_keys, ref_span elements, int64_t count);

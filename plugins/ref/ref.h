@@ -108,6 +108,28 @@ static inline int64_t ref_line_offset(int64_t line, int64_t length, int64_t stri
     return line / stride * length * stride + line % stride;
 }
 
+/* A plain operand as `before` x `length` x `after` elements, around one axis. It has a line along
+ * that axis for each place on the others, whose elements are `after` apart. */
+typedef struct ref_split {
+    const ebb_operand *operand;
+    int64_t before;
+    int64_t length;
+    int64_t after;
+} ref_split;
+
+static inline ref_split ref_split_at(const ebb_operand *operand, int32_t axis) {
+    return (ref_split){operand, ref_dims_product(operand, 0, axis), operand->dims[axis],
+                       ref_dims_product(operand, axis + 1, operand->rank)};
+}
+
+static inline int64_t ref_line_count(const ref_split *split) {
+    return split->before * split->after;
+}
+
+static inline int64_t ref_line_start(const ref_split *split, int64_t line) {
+    return ref_line_offset(line, split->length, split->after);
+}
+
 /* Where a tile starts in its whole tensor, and that tensor's size. They suit whole tensors too. */
 static inline int64_t ref_origin(const ebb_operand *operand, int32_t axis) {
     return operand->origin ? operand->origin[axis] : 0;

@@ -3,10 +3,8 @@
 #include "plugins/ref/values.h"
 
 typedef struct running {
-    const ebb_operand *input;
+    ref_split input;
     const ebb_operand *output;
-    int64_t length; /* of the axis */
-    int64_t stride;
     bool multiplies;
     bool exclusive;
     bool reverse;
@@ -31,16 +29,17 @@ static void total_integers(const running *job, uint64_t *values, int64_t count, 
 }
 
 static void total_line(const running *job, int64_t offset) {
-    ebb_dtype dtype = ref_wide_type(job->input->dtype);
-    int64_t stride = job->reverse ? -job->stride : job->stride;
-    offset += job->reverse ? (job->length - 1) * job->stride : 0;
+    ebb_dtype dtype = ref_wide_type(job->input.operand->dtype);
+    int64_t stride = job->reverse ? -job->input.after : job->input.after;
+    offset += job->reverse ? (job->input.length - 1) * job->input.after : 0;
     double real_total = job->multiplies ? 1 : 0;
     uint64_t integer_total = job->multiplies ? 1 : 0;
-    for (int64_t done = 0; done < job->length; done += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, job->length - done);
+    for (int64_t done = 0; done < job->input.length; done += REF_BLOCK) {
+        int64_t count = ref_min(REF_BLOCK, job->input.length - done);
         int64_t first = offset + done * stride;
         ref_buffer values;
-        ref_convert(ref_dense(&values, dtype), ref_span_of(job->input, first, stride), count);
+        ref_convert(ref_dense(&values, dtype), ref_span_of(job->input.operand, first, stride),
+                    count);
         if (dtype == EBB_FLOAT64) {
             total_reals(job, values.reals, count, &real_total);
         } else {
@@ -53,7 +52,7 @@ static void total_line(const running *job, int64_t offset) {
 static void total_lines(void *argument, int64_t begin, int64_t end) {
     const running *job = argument;
     for (int64_t line = begin; line < end; line++) {
-        total_line(job, ref_line_offset(line, job->length, job->stride));
+        total_line(job, ref_line_start(&job->input, line));
     }
 }
 
@@ -61,15 +60,12 @@ static ebb_status run_running(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
     int32_t axis = (int32_t)ref_from_end(ref_integer_at(step->inputs[1], 0), input->rank);
-    running job = {.input = input,
+    running job = {.input = ref_split_at(input, axis),
                    .output = step->outputs[0],
-                   .length = input->dims[axis],
-                   .stride = ref_dims_product(input, axis + 1, input->rank),
                    .multiplies = strcmp(step->op->name, "CumProd") == 0,
                    .exclusive = ebb_op_int(step->op, "exclusive") != 0,
                    .reverse = ebb_op_int(step->op, "reverse") != 0};
-    ref_parallel(step, ref_dims_product(input, 0, axis) * job.stride, job.length, total_lines,
-                 &job);
+    ref_parallel(step, ref_line_count(&job.input), job.input.length, total_lines, &job);
     return EBB_OK;
 }
 

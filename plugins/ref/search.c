@@ -1,47 +1,34 @@
 /* The ops that look for the largest or the least element of each line: ArgMax, ArgMin, Hardmax. */
-#include <math.h>
-
 #include "plugins/ref/parallel.h"
-#include "plugins/ref/values.h"
+#include "plugins/ref/ranking.h"
 
 typedef struct search {
-    const ebb_operand *input;
+    ref_split input;
     const ebb_operand *output;
-    int64_t length; /* of the axis */
-    int64_t stride;
     bool for_least;
     bool prefer_last;
 } search;
 
-/* Turns values of a wide type into keys, of which the largest wins. As in NumPy, NaN always does.
- */
-static void make_keys(const search *job, ebb_dtype dtype, ref_buffer *values, int64_t count) {
-    const uint64_t sign = UINT64_C(1) << 63;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t key = values->bits[i];
-        if (dtype == EBB_FLOAT64) {
-            key = key & sign ? sign - (key & ~sign) : sign + key;
-        } else if (dtype == EBB_INT64) {
-            key ^= sign;
-        }
-        bool is_nan = dtype == EBB_FLOAT64 && isnan(values->reals[i]);
-        values->bits[i] = is_nan ? UINT64_MAX : job->for_least ? ~key : key;
+/* Keys of which the largest wins. As in NumPy, NaN always does. */
+static void make_keys(const search *job, uint64_t *out_keys, ref_span elements, int64_t count) {
+    ref_order_keys(out_keys, elements, count);
+    bool has_nans = ref_is_real(elements.dtype);
+    for (int64_t i = 0; job->for_least && i < count; i++) {
+        out_keys[i] = has_nans && out_keys[i] == REF_NAN_KEY ? REF_NAN_KEY : ~out_keys[i];
     }
 }
 
 static int64_t search_line(const search *job, int64_t offset) {
-    ebb_dtype dtype = ref_wide_type(job->input->dtype);
+    ref_span line = ref_span_of(job->input.operand, offset, job->input.after);
     uint64_t best_key = 0;
     int64_t best_index = 0;
-    for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, job->length - first);
-        ref_buffer keys;
-        ref_convert(ref_dense(&keys, dtype),
-                    ref_span_of(job->input, offset + first * job->stride, job->stride), count);
-        make_keys(job, dtype, &keys, count);
+    for (int64_t first = 0; first < job->input.length; first += REF_BLOCK) {
+        int64_t count = ref_min(REF_BLOCK, job->input.length - first);
+        uint64_t keys[REF_BLOCK];
+        make_keys(job, keys, ref_shift(line, first * line.stride), count);
         for (int64_t i = 0; i < count; i++) {
-            if (keys.bits[i] > best_key || (job->prefer_last && keys.bits[i] == best_key)) {
-                best_key = keys.bits[i];
+            if (keys[i] > best_key || (job->prefer_last && keys[i] == best_key)) {
+                best_key = keys[i];
                 best_index = first + i;
             }
         }
@@ -53,30 +40,26 @@ static void list_winners(void *argument, int64_t begin, int64_t end) {
     const search *job = argument;
     int64_t *indices = job->output->data;
     for (int64_t line = begin; line < end; line++) {
-        indices[line] = search_line(job, ref_line_offset(line, job->length, job->stride));
+        indices[line] = search_line(job, ref_line_start(&job->input, line));
     }
 }
 
 static void mark_winners(void *argument, int64_t begin, int64_t end) {
     const search *job = argument;
     for (int64_t line = begin; line < end; line++) {
-        int64_t offset = ref_line_offset(line, job->length, job->stride);
+        int64_t offset = ref_line_start(&job->input, line);
         int64_t winner = search_line(job, offset);
-        ref_fill(ref_span_of(job->output, offset, job->stride), 0, job->length);
-        ref_fill(ref_span_of(job->output, offset + winner * job->stride, 1), 1, 1);
+        ref_fill(ref_span_of(job->output, offset, job->input.after), 0, job->input.length);
+        ref_fill(ref_span_of(job->output, offset + winner * job->input.after, 1), 1, 1);
     }
 }
 
 static ebb_status search_lines(const ebb_step *step, bool for_least, ref_items *report) {
-    const ebb_operand *input = step->inputs[0];
-    int32_t axis = ref_axis_attribute(step);
-    search job = {.input = input,
+    search job = {.input = ref_split_at(step->inputs[0], ref_axis_attribute(step)),
                   .output = step->outputs[0],
-                  .length = input->dims[axis],
-                  .stride = ref_dims_product(input, axis + 1, input->rank),
                   .for_least = for_least,
                   .prefer_last = ebb_op_int(step->op, "select_last_index") != 0};
-    ref_parallel(step, ref_dims_product(input, 0, axis) * job.stride, job.length, report, &job);
+    ref_parallel(step, ref_line_count(&job.input), job.input.length, report, &job);
     return EBB_OK;
 }
 

@@ -222,6 +222,16 @@ def test_reductions_take_any_set_of_axes(tmp_path, flags):
     check(tmp_path, [one.as_in_onnx_runtime() for one in cases], *flags, atol=by_scale)
 
 
+def test_arg_max_and_arg_min_find_nan_first_and_tell_extremes_apart(tmp_path, flags):
+    arrays = [floats(np.inf, -np.inf, -np.nan, np.nan), floats(0.0, -0.0), floats(-0.0, 0.0)]
+    arrays += [ints(0, INT64.max, INT64.min, -1), np.uint64([1 << 63, 2**64 - 1, 0])]
+    cases = [
+        layer(op, x, keepdims=0).gives(find(x))
+        for x, (op, find) in product(arrays, [("ArgMax", np.argmax), ("ArgMin", np.argmin)])
+    ]
+    check(tmp_path, cases, *flags)
+
+
 def test_matrix_products_broadcast_and_span_tiles(tmp_path, flags):
     shapes = [((5,), (5,)), ((5,), (2, 5, 3)), ((2, 3, 5), (5,)), ((2, 1, 3, 5), (4, 5, 2))]
     shapes += [((3, 5), (2, 5, 4)), ((2, 70, 150), (150, 125))]
