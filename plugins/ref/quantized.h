@@ -28,6 +28,13 @@ static inline ref_span ref_parameters(const ebb_operand *parameter, int64_t firs
     return parameter ? ref_span_of(parameter, first * stride, stride) : (ref_span){0};
 }
 
+/* A span that has no data gives zeros. */
+void ref_load_floats(float *values, ref_span from, int64_t count);
+
+/* Stores a block of quotients, rounded and moved by their zero points, as integers of 8 or 16 bits.
+ * They saturate, and NaN becomes the lowest. */
+void ref_store_steps(ref_span to, const float *quotients, ref_span zero_points, int64_t count);
+
 /* Adds `sign` times a zero point to each of a block of lines, which are `length` long. */
 void ref_offset_lines(int16_t *lines, int64_t pitch, int64_t count, int64_t length,
                       ref_span zero_points, int sign);

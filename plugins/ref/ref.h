@@ -9,17 +9,21 @@
 #define REF_ALL_INPUTS UINT32_MAX
 
 /* Each list ends with a kernel that has no `op`. A NULL `domain` stands for ONNX's. */
+extern const ebb_kernel ref_arg_max_kernels[];
 extern const ebb_kernel ref_attention_kernels[];
+extern const ebb_kernel ref_causal_conv_kernels[];
 extern const ebb_kernel ref_conv_kernels[];
+extern const ebb_kernel ref_cumulative_kernels[];
 extern const ebb_kernel ref_deform_conv_kernels[];
 extern const ebb_kernel ref_determinant_kernels[];
 extern const ebb_kernel ref_einsum_kernels[];
 extern const ebb_kernel ref_elementwise_kernels[];
-extern const ebb_kernel ref_filter_kernels[];
 extern const ebb_kernel ref_fourier_kernels[];
+extern const ebb_kernel ref_fourier_weights_kernels[];
 extern const ebb_kernel ref_generator_kernels[];
 extern const ebb_kernel ref_grid_kernels[];
 extern const ebb_kernel ref_indexing_kernels[];
+extern const ebb_kernel ref_linear_attention_kernels[];
 extern const ebb_kernel ref_loss_kernels[];
 extern const ebb_kernel ref_matmul_kernels[];
 extern const ebb_kernel ref_movement_kernels[];
@@ -27,7 +31,7 @@ extern const ebb_kernel ref_ngram_kernels[];
 extern const ebb_kernel ref_normalization_kernels[];
 extern const ebb_kernel ref_pattern_kernels[];
 extern const ebb_kernel ref_pool_kernels[];
-extern const ebb_kernel ref_quantization_kernels[];
+extern const ebb_kernel ref_quantize_linear_kernels[];
 extern const ebb_kernel ref_quantized_matmul_kernels[];
 extern const ebb_kernel ref_random_kernels[];
 extern const ebb_kernel ref_rearrangement_kernels[];
@@ -35,12 +39,10 @@ extern const ebb_kernel ref_recurrent_kernels[];
 extern const ebb_kernel ref_reduce_kernels[];
 extern const ebb_kernel ref_region_kernels[];
 extern const ebb_kernel ref_resize_kernels[];
-extern const ebb_kernel ref_running_kernels[];
+extern const ebb_kernel ref_rotary_embedding_kernels[];
 extern const ebb_kernel ref_scatter_kernels[];
-extern const ebb_kernel ref_search_kernels[];
 extern const ebb_kernel ref_selection_kernels[];
 extern const ebb_kernel ref_suppression_kernels[];
-extern const ebb_kernel ref_token_mixing_kernels[];
 
 static inline int64_t ref_min(int64_t a, int64_t b) {
     return a < b ? a : b;

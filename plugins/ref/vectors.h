@@ -13,6 +13,12 @@ typedef struct ref_matrix {
     int64_t columns;
 } ref_matrix;
 
+static inline void ref_scale_vector(double *values, double factor, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        values[i] *= factor;
+    }
+}
+
 /* sums += matrix x vector. There is a sum for each row, and an element for each column. */
 void ref_add_row_products(double *sums, ref_matrix matrix, ref_span vector);
 

@@ -78,7 +78,7 @@ static ebb_status run_hardmax(const ebb_step *step, ebb_error *error) {
     return search_lines(step, false, mark_winners);
 }
 
-const ebb_kernel ref_search_kernels[] = {
+const ebb_kernel ref_arg_max_kernels[] = {
     {.op = "ArgMax", .run = run_arg_max},
     {.op = "ArgMin", .run = run_arg_min},
     {.op = "Hardmax", .run = run_hardmax, .in_place_inputs = REF_INPUT(0)},

@@ -71,7 +71,7 @@ static ebb_status run_mel_matrix(const ebb_step *step, ebb_error *error) {
     return EBB_OK;
 }
 
-const ebb_kernel ref_filter_kernels[] = {
+const ebb_kernel ref_fourier_weights_kernels[] = {
     {.op = "BlackmanWindow", .run = run_window, .data = blackman},
     {.op = "HammingWindow", .run = run_window, .data = hamming},
     {.op = "HannWindow", .run = run_window, .data = hann},

@@ -69,7 +69,7 @@ static ebb_status run_running(const ebb_step *step, ebb_error *error) {
     return EBB_OK;
 }
 
-const ebb_kernel ref_running_kernels[] = {
+const ebb_kernel ref_cumulative_kernels[] = {
     {.op = "CumSum", .run = run_running, .in_place_inputs = REF_INPUT(0)},
     {.op = "CumProd", .run = run_running, .in_place_inputs = REF_INPUT(0)},
     {0},
