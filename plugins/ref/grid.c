@@ -56,7 +56,7 @@ static int64_t pixel_for(const sampling *job, int64_t pixel, int64_t size) {
     }
     if (job->padding == REFLECTION) {
         int64_t period = 2 * mirror_length(job, size);
-        pixel = ref_from_end(pixel % period, period);
+        pixel = ref_wrap(pixel, period);
         pixel = ref_min(pixel, period - pixel - !job->align_corners);
     }
     return job->padding == ZEROS ? -1 : ref_clamp(pixel, 0, size - 1);

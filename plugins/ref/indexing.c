@@ -69,10 +69,6 @@ typedef struct pad_rule {
     } axes[EBB_MAX_RANK];
 } pad_rule;
 
-static int64_t wrap(int64_t index, int64_t period) {
-    return ref_from_end(index % period, period);
-}
-
 static int64_t pad_source(const void *argument, int32_t axis, int64_t index) {
     const pad_rule *rule = argument;
     const struct padded_axis *padded = &rule->axes[axis];
@@ -85,9 +81,9 @@ static int64_t pad_source(const void *argument, int32_t axis, int64_t index) {
         if (rule->mode == PAD_EDGE || last == 0) {
             index = ref_clamp(index, 0, last);
         } else if (rule->mode == PAD_WRAP) {
-            index = wrap(index, padded->kept);
+            index = ref_wrap(index, padded->kept);
         } else {
-            index = wrap(index, 2 * last);
+            index = ref_wrap(index, 2 * last);
             index = ref_min(index, 2 * last - index);
         }
     }

@@ -67,6 +67,11 @@ static inline int64_t ref_from_end(int64_t index, int64_t size) {
     return index < 0 ? index + size : index;
 }
 
+/* Its place from 0 in a cycle, for a `period` above 0. */
+static inline int64_t ref_wrap(int64_t index, int64_t period) {
+    return ref_from_end(index % period, period);
+}
+
 static inline int32_t ref_axis_attribute(const ebb_step *step) {
     return (int32_t)ref_from_end(ebb_op_int(step->op, "axis"), step->inputs[0]->rank);
 }

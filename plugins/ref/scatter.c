@@ -208,7 +208,7 @@ static ebb_status run_tensor_scatter(const ebb_step *step, ebb_error *error) {
     for (int64_t line = 0; length > 0 && line < cache->dims[0] * batch_lines; line++) {
         int64_t start = starts ? ref_integer_at(starts, line / batch_lines) : 0;
         if (circular) {
-            start = ref_from_end(start % room, room);
+            start = ref_wrap(start, room);
         } else if (start < 0 || start > room - length) {
             return step->host->fail(error, EBB_ERROR_INPUT,
                                     "%" PRId64 " positions from write index %" PRId64
