@@ -2,6 +2,7 @@
  * those first, as quantisers do with each weight's DequantizeLinear, and then all their results
  * would be alive at once. This moves each to just before its first user. */
 #include "core/passes/list.h"
+#include "core/passes/match.h"
 
 static bool can_wait(const ebb_node *node) {
     if (node->folded || node->unrunnable || node->output_count != 1 ||
@@ -9,12 +10,7 @@ static bool can_wait(const ebb_node *node) {
         ebb_node_has(node, EBB_SCHEMA_CONTROL | EBB_SCHEMA_RANDOM)) {
         return false;
     }
-    for (uint32_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i] && !node->inputs[i]->constant) {
-            return false;
-        }
-    }
-    return true;
+    return ebb_reads_only_constants(node);
 }
 
 static void recall_producers(ebb_node *user) {

@@ -15,15 +15,8 @@ static bool is_layer(const ebb_node *node) {
 }
 
 static bool dequantizes_constants(const ebb_node *node) {
-    if (!ebb_node_is(node, "", "DequantizeLinear") || node->unrunnable) {
-        return false;
-    }
-    for (uint32_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i] && !node->inputs[i]->constant) {
-            return false;
-        }
-    }
-    return true;
+    return ebb_node_is(node, "", "DequantizeLinear") && !node->unrunnable &&
+           ebb_reads_only_constants(node);
 }
 
 /* Offers the layer to the backends again, as it is now. */

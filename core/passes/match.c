@@ -108,3 +108,12 @@ bool ebb_clip_bounds(const ebb_node *clip, double *out_low, double *out_high) {
 bool ebb_is_exact_float(double number) {
     return isinf(number) || (fabs(number) <= FLT_MAX && (float)number == number);
 }
+
+bool ebb_reads_only_constants(const ebb_node *node) {
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] && !node->inputs[i]->constant) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -48,4 +48,7 @@ bool ebb_clip_bounds(const ebb_node *clip, double *out_low, double *out_high);
 /* Whether the number is one that a float attribute holds exactly. NaN is not. */
 bool ebb_is_exact_float(double number);
 
+/* Inputs that are left out do not count. */
+bool ebb_reads_only_constants(const ebb_node *node);
+
 #endif
