@@ -17,7 +17,9 @@ from random_steps import STEPS
 FIRST_SEED = int(os.environ.get("RANDOM_GRAPH_SEED", "0"))
 BATCH, FIRST_TIER, SECOND_TIER = 50, 300, 3000
 # It lacks some kernels, wants the ranks in a Scan, and loses some values that bodies capture.
-BEYOND_ONNX_RUNTIME = re.compile(r"NOT_IMPLEMENTED|must have the shape set|Missing Input|\(null\)")
+BEYOND_ONNX_RUNTIME = re.compile(
+    r"NOT_IMPLEMENTED|support double|must have the shape set|Missing Input|\(null\)"
+)
 
 
 def expected_outputs(graph, model, index):
