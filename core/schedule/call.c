@@ -80,6 +80,7 @@ static ebb_status describe(call_state *self, ebb_error *error) {
             ebb_frame_set(&self->frame, i, ebb_operand_of(&call->inputs[i]));
         }
     }
+    ebb_frame_address_empties(&self->frame);
     describe_outputs(self);
     return node->binding ? EBB_OK : bind(self, error);
 }

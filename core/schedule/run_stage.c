@@ -150,6 +150,7 @@ static ebb_status call_kernel(const ebb_run *run, const ebb_planned_step *step,
                                         .data = locate(run, &tensor->address)});
         }
     }
+    ebb_frame_address_empties(&frame);
     frame.step.window = step->window;
     frame.step.stream = lane->stream;
     frame.step.random_seed = ebb_chance_seed(run->request->chance, node, run->trips);

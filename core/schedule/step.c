@@ -51,6 +51,16 @@ ebb_operand *ebb_frame_set(ebb_frame *frame, uint32_t operand, ebb_operand value
     return &frame->operands[operand];
 }
 
+void ebb_frame_address_empties(ebb_frame *frame) {
+    static const _Alignas(EBB_HOST_ALIGNMENT) char nowhere[1] = {0};
+    for (uint32_t i = 0; !frame->node->kernel->device && i < ebb_operand_count(frame->node); i++) {
+        ebb_operand *operand = &frame->operands[i];
+        if (frame->pointers[i] && !operand->data && ebb_operand_elements(operand) == 0) {
+            operand->data = (void *)nowhere;
+        }
+    }
+}
+
 ebb_status ebb_frame_describe(ebb_frame *frame, const ebb_context *context, const ebb_node *node,
                               ebb_error *error) {
     void *memory = ebb_allocate(context->tag, ebb_frame_bytes(ebb_operand_count(node)), error);

@@ -39,6 +39,9 @@ size_t ebb_frame_bytes(size_t operands);
 void ebb_frame_init(ebb_frame *frame, void *memory, const ebb_context *context,
                     const ebb_node *node);
 ebb_operand *ebb_frame_set(ebb_frame *frame, uint32_t operand, ebb_operand value);
+/* Before a kernel sees data: gives its empty operands on the host an address. C allows no sum with
+ * NULL and no copy from it, even of nothing. */
+void ebb_frame_address_empties(ebb_frame *frame);
 /* A frame that holds what is known of the node at load. Free `frame->operands` afterwards. */
 EBB_MUST_CHECK ebb_status ebb_frame_describe(ebb_frame *frame, const ebb_context *context,
                                              const ebb_node *node, ebb_error *error);

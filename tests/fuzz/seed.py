@@ -30,8 +30,17 @@ MORE_NODES = [
     (6, "y = Add <broadcast = 1, axis = 1> (x, four)"),
     (9, "y, at = TopK <k = 2, axis = 1> (x)"),
 ]
-AROUND_NODES = """<ir_version: 10, opset_import: ["": {}]> g (float[1, 4, 2, 2] x) => (y)
+HEADER = '<ir_version: 10, opset_import: ["": {}]>'
+AROUND_NODES = """g (float[1, 4, 2, 2] x) => (y)
     <float[4] four = {{1, 1, 2, 2}}, float[1, 5] box = {{0, 0, 0, 1, 1}}> {{ {} }}"""
+
+
+# What the fuzzer has found, and only clang's sanitizer shows.
+FINDINGS = [
+    # An empty output in an empty arena had no address.
+    """g (float[1, 1, 8] x, float[1, 1, 1] w) => (y, sum) {
+        y, state = CausalConvWithState (x, w)  sum = ReduceSum (state) }""",
+]
 
 
 def store_inputs(model: onnx.ModelProto, case: Path) -> Iterator[bytes]:
@@ -57,8 +66,9 @@ def models(build: Path) -> Iterator[bytes]:
             output.ClearField("type")  # which the importer hardly reads
         yield model.SerializeToString()
         yield from store_inputs(model, path.parent)
-    for opset, nodes in MORE_NODES:
-        yield onnx.parser.parse_model(AROUND_NODES.format(opset, nodes)).SerializeToString()
+    texts = [(opset, AROUND_NODES.format(nodes)) for opset, nodes in MORE_NODES]
+    for opset, text in texts + [(27, text) for text in FINDINGS]:
+        yield onnx.parser.parse_model(HEADER.format(opset) + text).SerializeToString()
     for form in forms.FORMS:
         yield forms.make(form, 14).SerializeToString()
     for path in sorted(build.glob("tests/support/*.onnx")):

@@ -105,7 +105,7 @@ typedef struct ebb_operand {
     const int64_t *dims; /* at load, negative if unknown; equal values below -1 are equal sizes */
     /* Aligned to its element size, on the kernel's device. An input whose values decide an
      * output's shape (Slice's bounds, Resize's scales) is in host memory for every kernel.
-     * Inputs are read-only. */
+     * Inputs are read-only. In a run on the host, an empty operand has an address too. */
     void *data;
     /* NULL unless the operand is a tile: then its position in the whole tensor, and that tensor's
      * dims. They matter to ops whose result depends on position, such as Resize. */
