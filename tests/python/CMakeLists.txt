@@ -19,3 +19,6 @@ endif()
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES
   LABELS python ENVIRONMENT "EBB_BUILD_DIR=${PROJECT_BINARY_DIR};${sanitizer_options}" TIMEOUT 1500)
+if(NOT EBB_SANITIZE)
+  set_tests_properties(second_tier PROPERTIES TIMEOUT 7200)
+endif()

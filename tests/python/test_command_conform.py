@@ -27,7 +27,7 @@ def write_pair(folder, actual, expected, **tolerances):
 
 AGREEING = {
     "relative": (floats(1000.9), floats(1000)),
-    "absolute": (floats(9e-8), floats(0)),
+    "absolute": (floats(9e-7), floats(0)),
     "special": (floats(np.nan, np.inf, -np.inf, -0.0), floats(np.nan, np.inf, -np.inf, 0)),
     "empty": (np.zeros((0, 3), np.float32), np.zeros((0, 3), np.float32)),
     "scalar": (np.array(True), np.array(True)),
@@ -40,7 +40,7 @@ DIFFERING = {
         "2 of 4 values differ; that at [1, 0] is 3.5, but should be 3",
     ),
     "relative": (floats(1001.25), floats(1000), "is 1001.25, but should be 1000"),
-    "absolute": (floats(2e-7), floats(0), "but should be 0"),
+    "absolute": (floats(2e-6), floats(0), "but should be 0"),
     "nan": (floats(np.nan), floats(1), "is nan"),
     "no_nan": (floats(1), floats(np.nan), "should be nan"),
     "no_infinity": (floats(3e38), floats(np.inf), "should be inf"),

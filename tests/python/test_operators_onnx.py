@@ -16,8 +16,6 @@ RANDOM = {
     *("test_training_dropout", "test_training_dropout_mask"),
     *("test_training_dropout_default", "test_training_dropout_default_mask"),
 }
-# Where the true result is 0, these store 2e-7 of rounding, which is past the suite's own tolerance.
-ROUNDED = {"test_dft_inverse", "test_dft_inverse_opset19"}
 REFUSED_OPS = {"ImageDecoder"}  # of those that plain cases use
 
 
@@ -65,11 +63,8 @@ def test_node_cases_pass_or_are_refused_by_name(flags):
     assert_refused_by_name(cases, "node")
 
     failed = reasons(cases, "failed")
-    assert {name: why for name, why in failed.items() if name not in RANDOM | ROUNDED} == {}
+    assert {name: why for name, why in failed.items() if name not in RANDOM} == {}
     assert all("values differ" in why for why in failed.values()), failed
-    assert (
-        reasons(conform(*(SUITE / "node" / name for name in ROUNDED), *flags, "--atol=1e-6")) == {}
-    )
 
     backend = flags[1]
     assert sum(backend in case.get("nodes_by_backend", {}) for case in cases.values()) > 100

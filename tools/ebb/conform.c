@@ -13,7 +13,7 @@ static const flag flags[] = {
     [RELATIVE] = {"--rtol", "X",
                   .help = "the relative error allowed (default: data.json's, or 1e-3)"},
     [ABSOLUTE] = {"--atol", "X",
-                  .help = "the absolute error allowed (default: data.json's, or 1e-7)"},
+                  .help = "the absolute error allowed (default: data.json's, or 1e-6)"},
 };
 
 static const flag_group tolerance_flags = {"Tolerances", flags, COUNT_OF(flags)};
