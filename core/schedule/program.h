@@ -31,7 +31,7 @@ typedef struct ebb_stage {
     enum {
         EBB_STAGE_PLANNED,
         EBB_STAGE_SIZED,  /* one node, which sizes its outputs from data */
-        EBB_STAGE_CONTROL /* one If, Loop, or op of sequences or optionals */
+        EBB_STAGE_CONTROL /* one If, Loop, Scan, or op of sequences or optionals */
     } kind;
     ebb_task_node *nodes;
     uint32_t node_count;

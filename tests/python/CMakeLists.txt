@@ -1,7 +1,7 @@
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 set(first_tier "not slow")
 if(EBB_SANITIZE)
-  list(FILTER files EXCLUDE REGEX "test_(lifetime|memory_contract|service_memory)\\.py$")
+  list(FILTER files EXCLUDE REGEX "test_(lifetime|memory_contract|scaling|service_memory)\\.py$")
   string(APPEND first_tier " and not release")
 endif()
 

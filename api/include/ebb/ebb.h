@@ -174,7 +174,7 @@ typedef struct ebb_metadata_entry {
     const char *value;
 } ebb_metadata_entry;
 
-/* A node as it runs, after the passes. The bodies of If and Loop follow their node. */
+/* A node as it runs, after the passes. The bodies of If, Loop and Scan follow their node. */
 typedef struct ebb_node_info {
     const char *name;
     const char *op;      /* "Conv", or with its domain, "ebb.FusedConv" */
@@ -255,7 +255,7 @@ typedef struct ebb_plan_report {
     uint64_t least_run_limit_bytes;
     size_t peak_node; /* or EBB_NO_NODE */
     /* EBB_NO_NODE if the figures are exact. Otherwise they cover the run up to this node: one whose
-     * shapes depend on data, or an If or a Loop. */
+     * shapes depend on data, or an If, Loop or Scan. */
     size_t unknown_from_node;
 } ebb_plan_report;
 
