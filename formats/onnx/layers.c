@@ -1,4 +1,6 @@
-/* Translations of quantisation, normalisation, pooling and loss ops. */
+/* Translations of quantisation, normalisation, attention, pooling and loss ops. */
+#include <inttypes.h>
+
 #include "formats/onnx/tensor.h"
 #include "formats/onnx/translations.h"
 
@@ -150,6 +152,12 @@ ebb_status ebb_onnx_group_normalization_18(ebb_onnx_draft *draft) {
     if (groups < 1) {
         return EBB_FAIL(draft->error, EBB_ERROR_MODEL, "num_groups must be given, and above 0");
     }
+    const ebb_shape *input = &draft->inputs[0]->tensor.shape;
+    if (input->rank >= 2 && input->dims[1] > 0 && input->dims[1] % groups != 0) {
+        return EBB_FAIL(draft->error, EBB_ERROR_MODEL,
+                        "an input of shape %s does not divide into %" PRId64 " groups",
+                        ebb_shape_text(input).text, groups);
+    }
     formula self = {draft, EBB_OK};
     ebb_value *shape = apply(&self, "Shape", draft->inputs[0], NULL);
     draft->inputs[0] =
@@ -159,6 +167,13 @@ ebb_status ebb_onnx_group_normalization_18(ebb_onnx_draft *draft) {
     EBB_TRY(ebb_onnx_emit_stage(draft));
     ebb_onnx_become(draft, "Reshape", shape);
     return ebb_onnx_set_int(draft, "allowzero", 1);
+}
+
+/* ---- Attention ---- */
+
+/* From opset 24 a short mask is padded, even one whose last axis has size 1. */
+ebb_status ebb_onnx_attention(ebb_onnx_draft *draft) {
+    return ebb_onnx_set_int(draft, "mask_broadcasts", draft->importer->opset < 24);
 }
 
 /* ---- MaxUnpool ---- */

@@ -46,6 +46,7 @@ ebb_status ebb_onnx_output_dtype(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_mean_variance_normalization(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_batch_normalization_14(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_group_normalization_18(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_attention(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_max_unpool(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_softmax_cross_entropy_loss(ebb_onnx_draft *draft);
 

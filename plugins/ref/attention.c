@@ -24,6 +24,7 @@ typedef struct attention {
     ref_heads values[PARTS];
     ref_heads results;
     int64_t key_count;
+    int64_t unpadded_keys; /* those that the mask reaches */
     int64_t mask_strides[4];
     double scale;
     double softcap;
@@ -55,10 +56,9 @@ static ref_matrix part_of(const attention *job, const ref_heads *parts, int part
 
 /* The keys from this one on are hidden from the query. */
 static int64_t visible_keys(const attention *job, const query *row) {
-    const ebb_operand *mask = job->step->inputs[MASK];
     const ebb_operand *lengths = job->step->inputs[VALID_LENGTHS];
     int64_t count = lengths ? ref_integer_at(lengths, row->batch) : job->key_count;
-    count = mask ? ref_min(count, mask->dims[mask->rank - 1]) : count;
+    count = ref_min(count, job->unpadded_keys);
     return job->causal ? ref_min(count, job->keys[PAST].tokens + row->token + 1) : count;
 }
 
@@ -97,7 +97,7 @@ static void apply_mask(const attention *job, const query *row, int64_t count) {
         double terms[REF_BLOCK];
         double *scores = row->scores + first;
         int64_t length = ref_min(REF_BLOCK, count - first);
-        ref_load_reals(terms, ref_span_of(mask, offset + first, 1), length);
+        ref_load_reals(terms, ref_span_of(mask, offset + first * strides[3], strides[3]), length);
         for (int64_t i = 0; i < length; i++) {
             scores[i] = mask->dtype != EBB_BOOL ? scores[i] + terms[i]
                         : terms[i] != 0         ? scores[i]
@@ -183,7 +183,11 @@ static void describe(const ebb_step *step, attention *job) {
     job->scale = ebb_op_attribute(step->op, "scale")
                      ? ebb_op_float(step->op, "scale")
                      : 1 / sqrt((double)ref_max(job->queries.size, 1));
+    job->unpadded_keys = job->key_count;
     if (in[MASK]) {
+        int64_t length = in[MASK]->dims[in[MASK]->rank - 1];
+        bool broadcasts = length == 1 && ebb_op_int(step->op, "mask_broadcasts");
+        job->unpadded_keys = broadcasts ? job->key_count : length;
         ebb_broadcast_strides(in[MASK], 4, job->mask_strides);
     }
     if (ref_length(step->outputs[RESULT]) > 0 || ref_length(scores) > 0) {

@@ -39,6 +39,17 @@ def test_attention_combines_masks_past_and_grouped_heads(tmp_path):
     check(tmp_path, [one.as_in_reference() for one in cases], "--threads", 3, **CLOSE)
 
 
+def test_a_mask_of_one_column_broadcasts_in_opset_23_and_is_padded_after(tmp_path):
+    cases = []
+    for column in (normal(2, 1, 5, 1), np.ones((5, 1), bool)):
+        whole = attention(Q, K, V, column.repeat(10, -1), *PAST).as_in_reference().expected
+        cases += [
+            case("Attention", Q, K, V, column, *PAST, opset=23).gives(*whole),
+            attention(Q, K, V, column, *PAST).as_in_reference(),
+        ]
+    check(tmp_path, cases, **CLOSE)
+
+
 def test_a_boolean_mask_joins_the_causal_one(tmp_path):
     allowed = normal(5, 7) > -0.5
     allowed[:, 0] = True

@@ -155,6 +155,9 @@ def test_bad_values_and_operands_are_refused_with_their_cause(tmp_path):
             ),
             "must be a float": case("MeanVarianceNormalization", np.int32(IMAGE)),
             "too many for rank 2": case("MeanVarianceNormalization", scores),
+            "does not divide into 4 groups": case(
+                "GroupNormalization", normal(1, 6, 2), SCALE[:4], BIAS[:4], num_groups=4, opset=18
+            ),
             "num_groups must be given": case("GroupNormalization", IMAGE, SCALE, BIAS, opset=18),
         },
     )

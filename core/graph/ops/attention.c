@@ -92,7 +92,7 @@ static ebb_status join_past(const ebb_inference *inference, projections *all, eb
     return EBB_OK;
 }
 
-/* Its last axis may stop short of the keys, and never broadcasts. */
+/* Its last axis may stop short of the keys. */
 static ebb_status check_mask(const ebb_inference *inference, ebb_shape scores, ebb_error *error) {
     if (!inference->inputs[MASK]) {
         return EBB_OK;
@@ -221,10 +221,11 @@ static ebb_status infer_causal_conv(const ebb_inference *inference, ebb_error *e
 
 const ebb_schema ebb_attention_schemas[] = {
     {EBB_OP("Attention", "FFGTFGl", 3, "FFGF", infer_attention),
-     .attributes = EBB_ATTRIBUTES(
-         EBB_MAY_HAVE("q_num_heads", INT), EBB_MAY_HAVE("kv_num_heads", INT),
-         EBB_MAY_HAVE("scale", FLOAT), EBB_INT("is_causal", 0), EBB_FLOAT("softcap", 0.0F),
-         EBB_INT("qk_matmul_output_mode", 0), EBB_MAY_HAVE("softmax_precision", INT))},
+     .attributes =
+         EBB_ATTRIBUTES(EBB_MAY_HAVE("q_num_heads", INT), EBB_MAY_HAVE("kv_num_heads", INT),
+                        EBB_MAY_HAVE("scale", FLOAT), EBB_INT("is_causal", 0),
+                        EBB_FLOAT("softcap", 0.0F), EBB_INT("qk_matmul_output_mode", 0),
+                        EBB_MAY_HAVE("softmax_precision", INT), EBB_INT("mask_broadcasts", 0))},
     {EBB_OP("LinearAttention", "FFFGFF", 3, "F*", infer_linear_attention),
      .infer_types = infer_state_type,
      .attributes =
