@@ -127,6 +127,20 @@ static ebb_status verify_loop(ebb_node *node, ebb_error *error) {
     return EBB_OK;
 }
 
+ebb_shape ebb_expected_shape(const ebb_graph *body, uint32_t output) {
+    ebb_shape shape = body->result->inputs[output]->tensor.shape;
+    if (!body->declared_shapes) {
+        return shape;
+    }
+    const ebb_shape *declared = &body->declared_shapes[output];
+    for (int32_t axis = 0; shape.rank == declared->rank && axis < shape.rank; axis++) {
+        if (shape.dims[axis] < 0 && declared->dims[axis] >= 0) {
+            shape.dims[axis] = declared->dims[axis];
+        }
+    }
+    return shape.rank < 0 ? *declared : shape;
+}
+
 ebb_status ebb_verify_control(ebb_node *node, ebb_error *error) {
     if (ebb_node_is(node, "", "Scan")) {
         return ebb_verify_scan(node, error);

@@ -15,4 +15,8 @@ static inline uint32_t ebb_loop_carried_count(const ebb_node *loop) {
  */
 EBB_MUST_CHECK ebb_status ebb_verify_control(ebb_node *node, ebb_error *error);
 
+/* The shape that a body's output would have had, for a loop that makes no trip: what was inferred,
+ * and where that says nothing, what the file declares. Parts of it may still be unknown. */
+ebb_shape ebb_expected_shape(const ebb_graph *body, uint32_t output);
+
 #endif

@@ -97,7 +97,8 @@ struct ebb_graph {
     ebb_value **inputs;
     ebb_node *first; /* in an order in which they can run */
     ebb_node *last;
-    ebb_node *result; /* not in the list; its inputs are the graph's outputs */
+    ebb_node *result;           /* not in the list; its inputs are the graph's outputs */
+    ebb_shape *declared_shapes; /* of a looped body's outputs, as the file has them; or NULL */
 };
 
 /* An input or output of the main graph, as the file declares it. */

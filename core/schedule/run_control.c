@@ -107,13 +107,13 @@ static ebb_status append_row(const ebb_run *run, ebb_tensor *stack, const ebb_te
 }
 
 /* With no iteration, a scan output is empty in as much of its shape as was known at load. */
-static ebb_tensor empty_stack(const ebb_value *output) {
-    ebb_tensor stack = {.dtype = output->tensor.dtype, .shape.rank = 1};
-    for (; stack.shape.rank < output->tensor.shape.rank; stack.shape.rank++) {
-        const int64_t dim = output->tensor.shape.dims[stack.shape.rank];
-        stack.shape.dims[stack.shape.rank] = dim > 0 ? dim : 0;
+EBB_OWN_FRAME static ebb_status shape_empty_stack(const ebb_node *node, uint32_t output,
+                                                  ebb_tensor *stack, ebb_error *error) {
+    const ebb_shape row = ebb_expected_shape(node->bodies[0], 1 + output);
+    for (int32_t axis = 0; row.rank < EBB_MAX_RANK && axis < row.rank; axis++) {
+        stack->shape.dims[stack->shape.rank++] = row.dims[axis] > 0 ? row.dims[axis] : 0;
     }
-    return stack;
+    return ebb_tensor_check_size(stack, EBB_ERROR_INPUT, error);
 }
 
 /* `values` holds the carried values, then the scan outputs so far, each with a reference. */
@@ -166,10 +166,16 @@ static ebb_status run_loop(ebb_run *run, const ebb_stage *stage, ebb_error *erro
             values[i] = ebb_run_input(run, node, EBB_LOOP_CARRIED + i);
             ebb_buffer_retain(values[i].buffer);
         } else if (node->outputs[i]) {
-            values[i] = empty_stack(node->outputs[i]);
+            values[i].dtype = node->outputs[i]->tensor.dtype;
+            values[i].shape.rank = 1;
         }
     }
-    const ebb_status status = iterate(run, stage, values, error);
+    ebb_status status = iterate(run, stage, values, error);
+    for (uint32_t i = carried; status == EBB_OK && i < count; i++) {
+        if (node->outputs[i] && values[i].shape.dims[0] == 0) {
+            status = shape_empty_stack(node, i, &values[i], error);
+        }
+    }
     for (uint32_t i = 0; i < count; i++) {
         if (status == EBB_OK && i < node->output_count) {
             ebb_run_store(run, node->outputs[i], &values[i]);

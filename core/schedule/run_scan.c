@@ -1,6 +1,7 @@
 /* Runs Scan. A trip copies one slice of each input, and writes one of each output in its place. */
 #include <inttypes.h>
 
+#include "core/graph/control.h"
 #include "core/graph/scan.h"
 #include "core/schedule/run.h"
 
@@ -256,7 +257,7 @@ static int64_t guess_dim(const scanner *self, int64_t dim) {
 
 /* With no trip, an output has as much of its shape as was known at load. */
 static ebb_status open_unwritten_output(const scanner *self, uint32_t index, ebb_error *error) {
-    ebb_shape slice = self->body->graph->result->inputs[index]->tensor.shape;
+    ebb_shape slice = ebb_expected_shape(self->body->graph, index);
     if (slice.rank < 0) { /* the least that has the axis */
         const bool has_axis = index >= self->scan.state_count && self->scan.outputs.axes;
         const int64_t axis = has_axis ? self->scan.outputs.axes[index - self->scan.state_count] : 0;

@@ -111,6 +111,20 @@ static ebb_status build_inputs(const scope *self) {
 
 /* ---- Nodes ---- */
 
+EBB_OWN_FRAME static ebb_status read_declared_shapes(const scope *self) {
+    ebb_shape *shapes = self->graph->declared_shapes =
+        ebb_region_allocate(&self->graph->module->region, self->outline->output_count,
+                            sizeof *shapes, self->importer->error);
+    if (!shapes) {
+        return EBB_ERROR_MEMORY;
+    }
+    ebb_pb_cursor infos = self->outline->output_infos;
+    for (ebb_bytes info; ebb_pb_next(&infos, &info);) {
+        EBB_TRY(ebb_onnx_read_declared_shape(self->importer, info, shapes++));
+    }
+    return EBB_OK;
+}
+
 /* `skipped` is the number of the node's first inputs that its body is not given. */
 static ebb_status build_body(scope *self, ebb_onnx_draft *draft, const char *name, size_t skipped,
                              ebb_graph **out_body) {
@@ -136,6 +150,7 @@ static ebb_status build_body(scope *self, ebb_onnx_draft *draft, const char *nam
         return draft->error->status;
     }
     *out_body = body.graph;
+    EBB_TRY(ebb_onnx_op_is(draft->source->op, "If") ? EBB_OK : read_declared_shapes(&body));
     EBB_TRY(build_inputs(&body));
     return build_graph(&body);
 }

@@ -49,6 +49,7 @@ ebb_status ebb_onnx_port_name(ebb_bytes info, ebb_bytes *out_name, ebb_error *er
     return EBB_OK;
 }
 
+/* `port` is NULL if the dims' names are not wanted. */
 static ebb_status read_shape(ebb_onnx_importer *importer, ebb_bytes bytes, ebb_port *port,
                              ebb_shape *out_shape) {
     ebb_pb_message shape;
@@ -65,7 +66,7 @@ static ebb_status read_shape(ebb_onnx_importer *importer, ebb_bytes bytes, ebb_p
         const int32_t axis = out_shape->rank++;
         const int64_t size = (int64_t)dim.fields[DIM_SIZE].number;
         out_shape->dims[axis] = dim.fields[DIM_SIZE].count && size >= 0 ? size : EBB_UNKNOWN;
-        if (dim.fields[DIM_NAME].bytes.size) {
+        if (port && dim.fields[DIM_NAME].bytes.size) {
             port->dim_names[axis] =
                 ebb_onnx_string(importer, &importer->module->region, dim.fields[DIM_NAME].bytes);
             if (!port->dim_names[axis]) {
@@ -115,6 +116,19 @@ ebb_status ebb_onnx_read_element_type(ebb_onnx_importer *importer, ebb_bytes byt
     EBB_TRY(read_type(importer, bytes, &(ebb_port){0}, &element));
     *out_dtype = element.dtype;
     return EBB_OK;
+}
+
+ebb_status ebb_onnx_read_declared_shape(ebb_onnx_importer *importer, ebb_bytes info,
+                                        ebb_shape *out_shape) {
+    ebb_error *error = importer->error;
+    ebb_pb_message message;
+    EBB_TRY(ebb_pb_scan(info, &info_layout, &message, error));
+    EBB_TRY(ebb_pb_scan(message.fields[INFO_TYPE].bytes, &type_layout, &message, error));
+    EBB_TRY(ebb_pb_scan(message.fields[TYPE_TENSOR].bytes, &tensor_layout, &message, error));
+    out_shape->rank = EBB_UNKNOWN;
+    return message.fields[TENSOR_SHAPE].count
+               ? read_shape(importer, message.fields[TENSOR_SHAPE].bytes, NULL, out_shape)
+               : EBB_OK;
 }
 
 static ebb_status read_port(ebb_onnx_importer *importer, const char *role, ebb_bytes info,

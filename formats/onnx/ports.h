@@ -14,6 +14,10 @@ EBB_MUST_CHECK ebb_status ebb_onnx_read_input(ebb_onnx_importer *importer, ebb_b
 EBB_MUST_CHECK ebb_status ebb_onnx_read_output(ebb_onnx_importer *importer, ebb_bytes info,
                                                ebb_port *out_port);
 
+/* Its rank is unknown if the value is no tensor, or declares no shape. */
+EBB_MUST_CHECK ebb_status ebb_onnx_read_declared_shape(ebb_onnx_importer *importer, ebb_bytes info,
+                                                       ebb_shape *out_shape);
+
 /* The element type of a TypeProto that is a tensor or a sequence of tensors. */
 EBB_MUST_CHECK ebb_status ebb_onnx_read_element_type(ebb_onnx_importer *importer, ebb_bytes bytes,
                                                      ebb_dtype *out_dtype, bool *out_is_sequence);

@@ -86,7 +86,33 @@ def test_a_loop_that_never_runs_passes_its_values_on(trips, start):
     inputs = {"x": X, "trips": np.array(trips), "start": np.array(start)}
     grown, _, q, numbers, rows = support.run_ebb(parse(LOOP), inputs).outputs
     support.assert_matches([grown, q], [X, np.exp(X)])
-    assert (numbers.shape, len(rows)) == ((0,), 0)
+    assert (numbers.shape, rows.shape) == ((0,), (0, 1, 0))
+
+
+NO_TRIP = """g (float[{0}] x, int64 trips) => (float[?, ?, ?] y) {{
+    last, rows = Loop (trips, , x) <body = b (int64 trip, bool going, float[{0}] v)
+            => (bool on, float[{0}] w, float[{1}] row) {{
+        on = Identity (going)
+        w = Neg (v)
+        row = Abs (v)
+    }}>
+    y = Transpose <perm = [1, 0, 2]> (rows)
+}}"""
+
+
+@PASSES
+@pytest.mark.parametrize("dims", ["4, 6", "A, 6"])
+def test_with_no_trip_a_scan_output_has_the_shape_that_the_body_declares(dims, passes):
+    assert_like_onnxruntime(NO_TRIP.format(dims, dims), {"x": X, "trips": np.array(0)}, *passes)
+
+
+def test_an_impossible_declared_shape_matters_only_with_no_trip(tmp_path):
+    model = parse(NO_TRIP.format("4, 6", f"{2**40}, {2**40}"))
+    assert support.run_ebb(model, {"x": X, "trips": np.array(1)}).outputs[0].shape == (4, 1, 6)
+    flags = support.input_flags({"x": X, "trips": np.array(0)}, tmp_path)
+    done = support.ebb("run", support.model_file(model, tmp_path), *flags)
+    assert done.returncode == 3
+    assert "has no size within the limit" in done.stderr
 
 
 def test_a_loops_memory_does_not_grow_with_its_trips():
