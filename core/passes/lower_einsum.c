@@ -330,6 +330,33 @@ static ebb_status multiply_all(const lowering *self, factor *factors, uint32_t c
     return arrange(self, factors, *output);
 }
 
+/* Whether one step does all the arithmetic: a sum, a Mul or a MatMul. */
+static bool rounds_once(const factor *factors, uint32_t count, const ebb_term *output) {
+    if (count != 2) {
+        return count == 1;
+    }
+    const roles axes = assign_roles(&factors[0].term, &factors[1].term, output);
+    return without(join_all(*output, factors, count), output).rank ==
+               join((ebb_term){0}, &axes.inner).rank &&
+           (!axes.inner.rank || axes.rows.rank || axes.columns.rank);
+}
+
+/* Between two steps, 16 bits would lose digits or overflow where the result does not. */
+static ebb_status multiply_all_widely(const lowering *self, factor *factors, uint32_t count,
+                                      const ebb_term *output) {
+    const ebb_dtype dtype = factors->value->tensor.dtype;
+    if ((dtype != EBB_FLOAT16 && dtype != EBB_BFLOAT16) || rounds_once(factors, count, output)) {
+        return multiply_all(self, factors, count, output);
+    }
+    const ebb_attribute wider[] = {INT_ATTRIBUTE("to", EBB_FLOAT32), {0}};
+    const ebb_attribute back[] = {INT_ATTRIBUTE("to", dtype), {0}};
+    for (uint32_t i = 0; i < count; i++) {
+        EBB_TRY(apply(self, "Cast", &factors[i].value, NULL, wider));
+    }
+    EBB_TRY(multiply_all(self, factors, count, output));
+    return apply(self, "Cast", &factors->value, NULL, back);
+}
+
 static ebb_status replace(const lowering *self, ebb_value *result) {
     ebb_value *old = self->einsum->outputs[0];
     if (result == self->einsum->inputs[0]) {
@@ -371,7 +398,7 @@ static ebb_status lower(const ebb_placer *placer, ebb_node *node, ebb_error *err
         return EBB_OK;
     }
     const lowering self = {placer, node, error};
-    EBB_TRY(multiply_all(&self, factors, count, &equation.output));
+    EBB_TRY(multiply_all_widely(&self, factors, count, &equation.output));
     return replace(&self, factors->value);
 }
 

@@ -73,6 +73,23 @@ def test_equations_give_what_numpy_does(tmp_path, flags):
     check(tmp_path, cases, *flags, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-passes"]], ids=["passes", "no-passes"])
+def test_half_floats_do_not_overflow_on_the_way_to_a_result_that_fits(tmp_path, flags):
+    operands = {
+        "i,i,i->i": ([512], [512], [2**-10]),
+        "i,i->": ([512, 512, 1], [512, -512, 3]),
+        "ij,j->": ([[2**15], [2**15]], [0.25]),
+        "ij,jk,kl": ([[512]], [[512]], [[2**-10]]),
+    }
+    cases = [
+        case("Einsum", *map(np.float16, arrays), equation=equation).gives(
+            np.asarray(np.einsum(equation, *map(np.float64, arrays)), np.float16)
+        )
+        for equation, arrays in operands.items()
+    ]
+    check(tmp_path, cases, *flags, rtol=0, atol=0)
+
+
 def test_an_ellipsis_that_the_output_lacks_is_summed(tmp_path):
     x = normal(2, 3, 4)
     cases = [case("Einsum", x, equation="...i->i", declare=d) for d in (np.shape, free_rank)]
