@@ -89,6 +89,15 @@ static ebb_shape scanned_shape(const ebb_shape *row) {
     return shape;
 }
 
+void ebb_type_loop_counters(const ebb_graph *body) {
+    for (uint32_t i = 0; i < EBB_LOOP_CARRIED; i++) {
+        ebb_tensor *tensor = &body->inputs[i]->tensor;
+        *tensor =
+            (ebb_tensor){.dtype = i == EBB_LOOP_COUNT ? EBB_INT64 : EBB_BOOL,
+                         .shape = tensor->shape.rank == 1 ? (ebb_shape){1, {1}} : (ebb_shape){0}};
+    }
+}
+
 static ebb_status verify_loop(ebb_node *node, ebb_error *error) {
     if (node->input_count < EBB_LOOP_CARRIED + node->capture_count) {
         return EBB_FAIL(error, EBB_ERROR_MODEL, "needs inputs for the trip count and condition");
@@ -101,8 +110,7 @@ static ebb_status verify_loop(ebb_node *node, ebb_error *error) {
     EBB_TRY(check_type(node->inputs[EBB_LOOP_CONDITION], EBB_KIND_TENSOR, EBB_BOOL, "the condition",
                        error));
     EBB_TRY(check_body(body, node->input_count, 1 + results, error));
-    body->inputs[EBB_LOOP_COUNT]->tensor = (ebb_tensor){.dtype = EBB_INT64};
-    body->inputs[EBB_LOOP_CONDITION]->tensor = (ebb_tensor){.dtype = EBB_BOOL};
+    ebb_type_loop_counters(body);
     EBB_TRY(verify_body(node, body, carried + node->capture_count, error));
 
     ebb_value *const *given = body->result->inputs;

@@ -11,6 +11,9 @@ static inline uint32_t ebb_loop_carried_count(const ebb_node *loop) {
     return loop->input_count - EBB_LOOP_CARRIED - loop->capture_count;
 }
 
+/* Types a body's first two inputs. Each is a scalar, or a list of one if it was given rank 1. */
+void ebb_type_loop_counters(const ebb_graph *body);
+
 /* Verifies the bodies, and gives the node's outputs their types and what is known of their shapes.
  */
 EBB_MUST_CHECK ebb_status ebb_verify_control(ebb_node *node, ebb_error *error);

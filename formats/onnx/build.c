@@ -27,11 +27,10 @@ static ebb_status learn_types(scope *self);
 static ebb_status type_body_inputs(scope *self) {
     EBB_TRY(learn_types(self->parent));
     const size_t own_count = self->outline->input_count;
-    for (size_t i = 0; i < self->graph->input_count; i++) {
+    const size_t first = ebb_onnx_op_is(self->outline->owner->op, "Loop") ? EBB_LOOP_CARRIED : 0;
+    for (size_t i = first; i < self->graph->input_count; i++) {
         ebb_tensor *inner = &self->graph->inputs[i]->tensor;
-        if (ebb_onnx_op_is(self->outline->owner->op, "Loop") && i < EBB_LOOP_CARRIED) {
-            *inner = (ebb_tensor){.dtype = i == EBB_LOOP_COUNT ? EBB_INT64 : EBB_BOOL};
-        } else if (self->passed[i]) {
+        if (self->passed[i]) {
             const ebb_tensor *outer = &self->passed[i]->tensor;
             inner->dtype = outer->dtype;
             self->graph->inputs[i]->kind = self->passed[i]->kind;
@@ -125,6 +124,16 @@ EBB_OWN_FRAME static ebb_status read_declared_shapes(const scope *self) {
     return EBB_OK;
 }
 
+/* Some exporters declare the trip's number and the condition as lists of one, and use them so. */
+static ebb_status read_loop_counters(const scope *self) {
+    for (size_t i = 0; i < EBB_LOOP_CARRIED; i++) {
+        EBB_TRY(ebb_onnx_read_declared_shape(self->importer, self->outline->inputs[i]->message,
+                                             &self->graph->inputs[i]->tensor.shape));
+    }
+    ebb_type_loop_counters(self->graph);
+    return EBB_OK;
+}
+
 /* `skipped` is the number of the node's first inputs that its body is not given. */
 static ebb_status build_body(scope *self, ebb_onnx_draft *draft, const char *name, size_t skipped,
                              ebb_graph **out_body) {
@@ -152,6 +161,7 @@ static ebb_status build_body(scope *self, ebb_onnx_draft *draft, const char *nam
     *out_body = body.graph;
     EBB_TRY(ebb_onnx_op_is(draft->source->op, "If") ? EBB_OK : read_declared_shapes(&body));
     EBB_TRY(build_inputs(&body));
+    EBB_TRY(ebb_onnx_op_is(draft->source->op, "Loop") ? read_loop_counters(&body) : EBB_OK);
     return build_graph(&body);
 }
 

@@ -89,6 +89,19 @@ def test_a_loop_that_never_runs_passes_its_values_on(trips, start):
     assert (numbers.shape, rows.shape) == ((0,), (0, 1, 0))
 
 
+@PASSES
+def test_a_body_may_declare_the_trip_and_the_condition_as_lists_of_one(passes):
+    text = """g (int64[1] trips, bool[1] start) => (int64[?, ?] pairs, bool[?, ?] conditions) {
+        pairs, conditions = Loop (trips, start) <body = b (int64[1] trip, bool[1] going)
+                => (bool[1] on, int64[2] pair, bool[1] condition) {
+            on = Identity (going)
+            pair = Concat <axis = 0> (trip, trips)
+            condition = Not (going)
+        }>
+    }"""
+    assert_like_onnxruntime(text, {"trips": np.array([3]), "start": np.array([True])}, *passes)
+
+
 NO_TRIP = """g (float[{0}] x, int64 trips) => (float[?, ?, ?] y) {{
     last, rows = Loop (trips, , x) <body = b (int64 trip, bool going, float[{0}] v)
             => (bool on, float[{0}] w, float[{1}] row) {{
