@@ -12,6 +12,8 @@ import pytest
 from models.files import fetch
 from support import BUILD_DIR
 
+pytestmark = pytest.mark.release
+
 PROGRAMS = BUILD_DIR / "tests" / "lifetime"
 SANITIZED_USERS = ["user_asan_c", "user_asan_cpp"]
 CYCLES = 100

@@ -8,10 +8,7 @@ from models.files import fetch
 from models.requests import IMAGENET_MEAN, input_flags, scene
 from support import ebb_json, run_ebb, run_ort
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not can_export(), reason="exporting needs micromamba"),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not can_export(), reason="needs micromamba")]
 
 MODEL = "seeded-mask-rcnn"
 SHAPE = (3, 720, 1280)

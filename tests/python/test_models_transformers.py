@@ -11,10 +11,7 @@ from models.files import fetch
 from models.requests import photographs
 from support import assert_matches, run_ebb, run_ort
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not can_export(), reason="exporting needs micromamba"),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not can_export(), reason="needs micromamba")]
 SETUPS = pytest.mark.parametrize(
     "flags",
     [["--backends", "onednn"], ["--backends", "onednn", "--no-passes"], ["--backends", "ref"]],

@@ -14,6 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from models.files import fetch
 from support import BUILD_DIR, make_model, model_file
 
+pytestmark = pytest.mark.release
+
 MIB = 1024  # in KiB
 AWKWARD_NAME = '模型 "a\\b"\n}'.encode() + b"\xff\xed\xa0\x80\xe2"
 AS_TEXT = '模型 "a\\b"?}?????'
