@@ -27,7 +27,7 @@ for target in model tensor; do
         # From the seeds alone, and steered only by new branches, it is the same every time.
         corpus=brief/$target
         options=(-seed=1 -runs=20000 -use_cmp=0 -use_memmem=0 -use_counters=0 -entropic=0 -reload=0
-            -verbosity=0)
+            -verbosity=0 -print_funcs=0)
         rm -rf "$corpus"
     fi
     mkdir -p "$corpus"
