@@ -18,7 +18,7 @@ from the importer's table and the backends' registered kernels; a test fails if 
 
 | Column | Meaning |
 |---|---|
-| From opset | The op loads in this opset and every later one. [models.md](models.md) has the element types and the older meanings |
+| From opset | The op loads in this opset and every later one. [models.md](models.md) has the element types, and [meanings.md](meanings.md) the older meanings |
 | A backend | It has a kernel. `ref` takes every such node; others take [some types and attributes](onednn.md), and leave the rest to `ref` |
 | Without a kernel | *core*: a view, control flow or the like, which the core carries out. *importer*: it becomes other ops, or a constant, at load. *refused*: a model that uses it does not load |
 
