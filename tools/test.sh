@@ -27,7 +27,7 @@ test_with_onednn_3() {
         micromamba create --yes --quiet --prefix "$prefix" --override-channels \
             --channel conda-forge "onednn=$version=omp*"
     fi
-    cmake --preset release -B $build "-DCMAKE_PREFIX_PATH=$prefix" "${cmake_options[@]}"
+    cmake --preset test -B $build "-DCMAKE_PREFIX_PATH=$prefix" "${cmake_options[@]}"
     cmake --build $build
     if [[ $(ldd $build/lib/ebb/ebb_onednn.so) != *"/onednn-$version/lib/libdnnl"* ]]; then
         echo "$build is linked to another oneDNN than $version: delete it and try again." >&2

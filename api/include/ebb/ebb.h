@@ -255,7 +255,7 @@ typedef struct ebb_plan_report {
     uint64_t least_run_limit_bytes;
     size_t peak_node; /* or EBB_NO_NODE */
     /* EBB_NO_NODE if the figures are exact. Otherwise they cover the run up to this node: one whose
-     * shapes depend on data, or an If, Loop or Scan. */
+     * shapes depend on data, an If, Loop or Scan, or an op of sequences. */
     size_t unknown_from_node;
 } ebb_plan_report;
 
