@@ -122,7 +122,7 @@ def test_the_plan_holds_for_a_run_that_needs_more_than_the_load(model):
     ],
 )
 def test_planned_activations_are_within_a_tenth_of_the_largest_live_sum(model, sizes, backend):
-    flags = shape_flags(model, sizes)
+    flags = [*shape_flags(model, sizes), "--threads", 2]  # workspaces share the arena, and vary
     plan = ebb_json("plan", fetch(model), *flags, "--backends", backend)
     live = plan["largest_live_bytes"]
     both = max(step["activation_bytes"] + step["workspace_bytes"] for step in plan["steps"])
