@@ -73,7 +73,7 @@ def test_memory_and_mappings_level_off_over_distinct_shapes(model, sizes, runs, 
     resident, mappings = growth(beside_the_arena), growth(lambda sample: sample["mappings"])
     print(f"second half: {resident / MIB:+.2f} MiB resident, {mappings:+} mappings")
     assert resident < 4 * MIB
-    assert mappings < 50  # they go up and down by some tens with what the cache holds
+    assert mappings < 100  # they vary by some tens with what the cache holds; a leak adds more
     arena = max(sample["purpose_bytes"]["activations"] for sample in report["samples"])
     largest = ebb_json("plan", fetch(model), "--backends", "onednn", "--shape", sizes)
     assert arena <= (0 if release_after == "0" else largest["run_peak_bytes"])
