@@ -48,7 +48,14 @@ static ebb_status build(ebb_model *model, const load_request *request, ebb_error
     warn_of_idle_plugins(model, &order);
     ebb_network_let_go_of_the_rest(network);
     EBB_TRY(ebb_model_describe(model, error));
-    network->load_excess_bytes = network->account.peak - network->account.current;
+    /* Weights that went on to a device hide the host's peak in the model's account. The host's own
+     * may be from before this load, which errs on the safe side. */
+    const ebb_account *account = network->program.device_count > 1
+                                     ? &model->runtime->engine.host.account
+                                     : &network->account;
+    const uint64_t current = account->current;
+    const uint64_t peak = account->peak;
+    network->load_excess_bytes = peak > current ? peak - current : 0;
     return EBB_OK;
 }
 

@@ -209,6 +209,24 @@ static void report_tensor(void *context, const ebb_value *value, const ebb_plann
     }
 }
 
+/* Returns the least limit that suits them all. */
+static uint64_t report_devices(const ebb_model *model, const ebb_forecast *forecast,
+                               const ebb_plan_report *report) {
+    const ebb_program *program = &model->network.program;
+    uint64_t least = 0;
+    for (uint32_t i = 0; i < program->device_count; i++) {
+        const ebb_device *device = i ? program->devices[i] : &model->runtime->engine.host;
+        const ebb_planned_device_info info = {device->definition.name,
+                                              forecast->devices[i].peak_bytes,
+                                              forecast->devices[i].least_limit_bytes};
+        least = info.least_limit_bytes > least ? info.least_limit_bytes : least;
+        if (report->on_device) {
+            report->on_device(report->user, &info);
+        }
+    }
+    return least;
+}
+
 ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
                           ebb_tensor *const *inputs, size_t input_count, ebb_plan_report *report,
                           ebb_error *error) {
@@ -224,10 +242,10 @@ ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
     EBB_TRY(ebb_forecast_run(&self.request, &forecast, error));
     whole.peak_bytes = forecast.peak_bytes;
     memcpy(whole.purpose_bytes, forecast.by_purpose, sizeof whole.purpose_bytes);
-    whole.least_run_limit_bytes = forecast.least_limit_bytes;
-    const uint64_t load = ebb_account_resting(&model->runtime->engine.ledger.total) +
+    const uint64_t run = whole.least_run_limit_bytes = report_devices(model, &forecast, &whole);
+    const uint64_t load = ebb_account_resting(&model->runtime->engine.host.account) +
                           model->network.load_excess_bytes;
-    whole.least_limit_bytes = load > forecast.least_limit_bytes ? load : forecast.least_limit_bytes;
+    whole.least_limit_bytes = load > run ? load : run;
     whole.peak_node = forecast.peak ? forecast.peak->index : EBB_NO_NODE;
     whole.unknown_from_node = forecast.unknown_from ? forecast.unknown_from->index : EBB_NO_NODE;
     ebb_copy_common(report, whole.struct_size, &whole, sizeof whole);

@@ -21,7 +21,7 @@ typedef struct ebb_network {
     int64_t plan_budget; /* its share of the scheduler's */
     ebb_line line;
     ebb_dice dice;
-    uint64_t load_excess_bytes; /* what it held at the peak of its load, beyond what it keeps */
+    uint64_t load_excess_bytes; /* on the host at the peak of its load, beyond what it keeps */
 } ebb_network;
 
 /* It must not move afterwards. `name` is for messages, and must last as long. */

@@ -105,6 +105,7 @@ struct ebb_graph {
 typedef struct ebb_port {
     const char *name;
     const char *dim_names[EBB_MAX_RANK]; /* NULL where there is none */
+    struct ebb_device *device;           /* where the caller has it; NULL for the host */
 } ebb_port;
 
 typedef struct ebb_metadata {

@@ -8,8 +8,10 @@ uint64_t ebb_footprint_total(const ebb_footprint *footprint) {
     return total;
 }
 
-static bool caller_gives(const ebb_run *run, uint32_t output) {
-    return run->request->outputs && run->request->outputs[output];
+/* Whether the run has to make this output a tensor of its own on the device. */
+static bool is_new_on(const ebb_run *run, uint32_t output, const ebb_device *device) {
+    return !(run->request->outputs && run->request->outputs[output]) &&
+           run->program->main->graph->module->outputs[output].device == device;
 }
 
 const ebb_buffer *ebb_inheritance(const ebb_run *run, const ebb_export *export) {
@@ -55,7 +57,8 @@ ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint
     return result;
 }
 
-uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan) {
+uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan, uint32_t device) {
+    const ebb_device *on = run->program->devices[device];
     const ebb_node *result = run->program->main->graph->result;
     uint64_t bytes = 0;
     for (uint32_t i = 0; plan->ends_run && i < plan->export_count; i++) {
@@ -66,17 +69,17 @@ uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan) {
                           ? address->kind == EBB_IN_SLOT && run->slots[address->index].buffer
                           : !export->is_viewed && !run->targets[export->value->slot];
         for (const ebb_use *use = export->value->uses; use; use = use->next) {
-            if (use->node == result && !caller_gives(run, use->index)) {
-                bytes += is_own ? 0 : ebb_buffer_charge(NULL, export->tensor->bytes);
+            if (use->node == result && is_new_on(run, use->index, on)) {
+                bytes += is_own ? 0 : ebb_buffer_charge(on, export->tensor->bytes);
                 is_own = false;
             }
         }
     }
     for (uint32_t i = 0; plan->ends_run && i < result->input_count; i++) {
         if ((result->inputs[i]->constant || !result->inputs[i]->producer) &&
-            !caller_gives(run, i)) {
+            is_new_on(run, i, on)) {
             const ebb_tensor output = ebb_run_input(run, result, i);
-            bytes += ebb_buffer_charge(NULL, ebb_tensor_size(&output));
+            bytes += ebb_buffer_charge(on, ebb_tensor_size(&output));
         }
     }
     return bytes;
@@ -84,7 +87,7 @@ uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan) {
 
 uint64_t ebb_stage_need(const ebb_run *run, const ebb_plan *plan, uint32_t device) {
     const ebb_footprint footprint = ebb_stage_footprint(run, plan, device);
-    const uint64_t delivery = device == 0 ? ebb_delivery_bytes(run, plan) : 0;
+    const uint64_t delivery = ebb_delivery_bytes(run, plan, device);
     const uint64_t arena = ebb_arena_size(&run->lanes[device]->arena, plan->arena_bytes[device]);
     return ebb_footprint_total(&footprint) + (delivery > arena ? delivery - arena : 0);
 }
@@ -125,7 +128,8 @@ static ebb_status check_account(const ebb_run *run, const ebb_plan *plan,
     for (uint32_t device = first; device < end; device++) {
         own += held_in_slots(run, device);
     }
-    if (ebb_account_resting(account) + own > account->limit && !account->of_model) {
+    if (ebb_account_resting(account) + own > account->limit &&
+        account == run->context->tag.device) {
         ebb_lanes_drop(&run->context->scheduler->lanes, NULL); /* their records count as resting */
     }
     const uint64_t needed = ebb_account_resting(account) + own;

@@ -18,7 +18,7 @@ const ebb_buffer *ebb_inheritance(const ebb_run *run, const ebb_export *export);
 ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint32_t device);
 
 /* After a run's last stage: the copies made of outputs that have no buffer to themselves. */
-uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan);
+uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan, uint32_t device);
 
 /* The least room for the stage and that delivery, for which the arena can make way. */
 uint64_t ebb_stage_need(const ebb_run *run, const ebb_plan *plan, uint32_t device);

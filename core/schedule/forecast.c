@@ -1,6 +1,7 @@
 #include "core/schedule/forecast.h"
 
 #include "core/schedule/footprint.h"
+#include "core/schedule/plan_cache.h"
 
 /* The first node that cannot be planned from the inputs as given, if the stage has one. */
 static const ebb_node *first_unknown(const ebb_run *run, const ebb_stage *stage) {
@@ -38,35 +39,71 @@ static uint64_t missing_state_bytes(ebb_cache *states, const ebb_plan *plan) {
     return missing;
 }
 
-static void add_up(ebb_run *run, const ebb_plan *plan, ebb_forecast *forecast) {
-    const ebb_account *total = &run->context->tag.ledger->total;
-    ebb_footprint peak = {{0}};
+/* For tiny tensors, making the plan takes more than following it. */
+static uint64_t planning_need(const ebb_plan *plan) {
+    return plan->entry.ledger_bytes + plan->planning_bytes;
+}
 
+/* `planning` is the most that making any of the stage's plans takes. */
+static uint64_t least_limit(const ebb_run *run, const ebb_plan *plan, uint32_t device,
+                            uint64_t planning) {
+    const uint64_t need = ebb_stage_need(run, plan, device);
+    return ebb_account_resting(run->lanes[device]->arena.tag.device) +
+           (device == 0 && planning > need ? planning : need);
+}
+
+/* What the run adds on one device at its peak. */
+static ebb_footprint added_on(const ebb_run *run, const ebb_plan *plan, uint32_t device) {
+    ebb_footprint peak = ebb_stage_footprint(run, plan, device);
+    uint64_t *bytes = peak.by_purpose;
+    bytes[EBB_PURPOSE_ACTIVATIONS] += ebb_delivery_bytes(run, plan, device);
+    if (device == 0) {
+        const uint64_t following = ebb_footprint_total(&peak);
+        bytes[EBB_PURPOSE_METADATA] +=
+            planning_need(plan) > following ? planning_need(plan) - following : 0;
+        bytes[EBB_PURPOSE_CACHE] = missing_state_bytes(&run->context->scheduler->states, plan);
+    }
+    return peak;
+}
+
+static ebb_footprint with_holdings(ebb_footprint added, const ebb_account *account) {
+    static const ebb_purpose held[] = {EBB_PURPOSE_METADATA, EBB_PURPOSE_WEIGHTS,
+                                       EBB_PURPOSE_CACHE};
+    for (size_t i = 0; i < EBB_COUNT_OF(held); i++) {
+        added.by_purpose[held[i]] += account->by_purpose[held[i]];
+    }
+    return added;
+}
+
+static void add_up(const ebb_run *run, const ebb_plan *plan, ebb_forecast *forecast) {
+    ebb_footprint all = {{0}};
     for (uint32_t device = 0; device < run->program->device_count; device++) {
-        ebb_footprint own = ebb_stage_footprint(run, plan, device);
-        uint64_t need = ebb_stage_need(run, plan, device);
-        if (device == 0) {
-            own.by_purpose[EBB_PURPOSE_ACTIVATIONS] += ebb_delivery_bytes(run, plan);
-            /* For tiny tensors, making the plan takes more than following it. */
-            const uint64_t planning = plan->entry.ledger_bytes + plan->planning_bytes;
-            const uint64_t following = ebb_footprint_total(&own);
-            own.by_purpose[EBB_PURPOSE_METADATA] += planning > following ? planning - following : 0;
-            need = planning > need ? planning : need;
-        }
-        const uint64_t least = ebb_account_resting(run->lanes[device]->arena.tag.device) + need;
-        forecast->least_limit_bytes =
-            least > forecast->least_limit_bytes ? least : forecast->least_limit_bytes;
+        const ebb_footprint added = added_on(run, plan, device);
+        const ebb_footprint peak = with_holdings(added, run->lanes[device]->arena.tag.device);
+        forecast->devices[device] = (struct ebb_device_forecast){
+            ebb_footprint_total(&peak), least_limit(run, plan, device, planning_need(plan))};
         for (size_t purpose = 0; purpose < EBB_MAX_PURPOSES; purpose++) {
-            peak.by_purpose[purpose] += own.by_purpose[purpose];
+            all.by_purpose[purpose] += added.by_purpose[purpose];
         }
     }
-    peak.by_purpose[EBB_PURPOSE_METADATA] += total->by_purpose[EBB_PURPOSE_METADATA];
-    peak.by_purpose[EBB_PURPOSE_WEIGHTS] = total->by_purpose[EBB_PURPOSE_WEIGHTS];
-    peak.by_purpose[EBB_PURPOSE_CACHE] =
-        missing_state_bytes(&run->context->scheduler->states, plan);
-    peak.by_purpose[EBB_PURPOSE_CACHE] += total->by_purpose[EBB_PURPOSE_CACHE];
-    memcpy(forecast->by_purpose, peak.by_purpose, sizeof peak.by_purpose);
-    forecast->peak_bytes = ebb_footprint_total(&peak);
+    all = with_holdings(all, &run->context->tag.ledger->total);
+    memcpy(forecast->by_purpose, all.by_purpose, sizeof all.by_purpose);
+    forecast->peak_bytes = ebb_footprint_total(&all);
+}
+
+/* Under a lower limit the run would make the usual plan, find it too large, and follow this one. */
+static ebb_status allow_for_lean_plan(const ebb_run *run, const ebb_stage *stage, uint64_t planning,
+                                      ebb_forecast *forecast, ebb_error *error) {
+    ebb_plan *lean = NULL;
+    EBB_TRY(ebb_plan_create_lean(run, stage, &lean, error));
+    planning = planning_need(lean) > planning ? planning_need(lean) : planning;
+    for (uint32_t device = 0; device < run->program->device_count; device++) {
+        uint64_t *least = &forecast->devices[device].least_limit_bytes;
+        const uint64_t lower = least_limit(run, lean, device, planning);
+        *least = lower < *least ? lower : *least;
+    }
+    ebb_plan_destroy(lean);
+    return EBB_OK;
 }
 
 static void tell(const ebb_stage *stage, const ebb_plan *plan, ebb_forecast *forecast) {
@@ -94,13 +131,14 @@ static ebb_status foresee(ebb_run *run, void *argument, ebb_error *error) {
         return EBB_OK;
     }
     ebb_plan *plan = NULL;
-    EBB_TRY(
-        ebb_plan_acquire(run->context, run->program, stage, run->slots, run->key, &plan, error));
+    EBB_TRY(ebb_plan_acquire(run, stage, &plan, error));
     forecast->unknown_from = stage->next ? stage->next->nodes[0].node : NULL;
     add_up(run, plan, forecast);
     tell(stage, plan, forecast);
+    const bool could_be_leaner = plan->has_spare_workspace;
+    const uint64_t planning = planning_need(plan);
     ebb_cache_release(&run->context->scheduler->plans, &plan->entry);
-    return EBB_OK;
+    return could_be_leaner ? allow_for_lean_plan(run, stage, planning, forecast, error) : EBB_OK;
 }
 
 /* Planning needs a little memory too, so it takes its turn. */

@@ -13,7 +13,10 @@ typedef struct ebb_forecast {
 
     uint64_t peak_bytes;
     uint64_t by_purpose[EBB_MAX_PURPOSES];
-    uint64_t least_limit_bytes;
+    struct ebb_device_forecast {
+        uint64_t peak_bytes;
+        uint64_t least_limit_bytes;
+    } devices[EBB_MAX_DEVICES];   /* parallel to the program's */
     const ebb_node *peak;         /* or NULL */
     const ebb_node *unknown_from; /* NULL if the figures cover the whole run */
 } ebb_forecast;

@@ -74,6 +74,8 @@ typedef struct ebb_plan {
     uint64_t state_bytes;         /* of its steps' distinct states */
     uint64_t planning_bytes;      /* that making it took for a moment */
     bool ends_run;                /* its stage is the main graph's last */
+    bool has_spare_workspace;     /* in some step */
+    uint64_t serial;              /* no other plan of the runtime has had it */
 } ebb_plan;
 
 /* Plans a stage for the tensors that it imports from `slots`. */
@@ -81,11 +83,5 @@ EBB_MUST_CHECK ebb_status ebb_plan_create(const ebb_context *context, const ebb_
                                           const ebb_stage *stage, const ebb_tensor *slots,
                                           ebb_plan **out_plan, ebb_error *error);
 void ebb_plan_destroy(ebb_plan *plan);
-
-/* The same, from the scheduler's cache if it can. `key` is room for the program's `most_key_bytes`.
- * Release the plan's entry to that cache afterwards. */
-EBB_MUST_CHECK ebb_status ebb_plan_acquire(const ebb_context *context, const ebb_program *program,
-                                           const ebb_stage *stage, const ebb_tensor *slots,
-                                           char *key, ebb_plan **out_plan, ebb_error *error);
 
 #endif

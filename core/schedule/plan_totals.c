@@ -20,6 +20,7 @@ static ebb_status find_peak(ebb_planner *self, ebb_error *error) {
     uint64_t most = 0;
     for (uint32_t at = 0; at < plan->step_count; at++) {
         ebb_planned_step *step = &plan->steps[at];
+        plan->has_spare_workspace |= step->demand.has_spare_workspace;
         step->live_bytes += at ? step[-1].live_bytes - ending[at] : 0;
         if (step->live_bytes + step->demand.workspace_bytes > most) {
             most = step->live_bytes + step->demand.workspace_bytes;

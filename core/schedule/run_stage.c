@@ -1,6 +1,7 @@
 /* Runs a planned stage: finds its plan, makes room, and takes its steps. */
 #include "core/memory/poison.h"
 #include "core/schedule/footprint.h"
+#include "core/schedule/plan_cache.h"
 
 static void *locate(const ebb_run *run, const ebb_address *address) {
     if (address->kind == EBB_IN_ARENA) {
@@ -195,7 +196,7 @@ static ebb_status take_step(const ebb_run *run, const ebb_planned_step *step,
 ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage, ebb_error *error) {
     const ebb_program *program = run->program;
     ebb_plan *plan = NULL;
-    EBB_TRY(ebb_plan_acquire(run->context, program, stage, run->slots, run->key, &plan, error));
+    EBB_TRY(ebb_plan_acquire(run, stage, &plan, error));
     ebb_status status = make_room(run, plan, error);
     uint32_t taken = 0;
     for (; status == EBB_OK && taken < plan->step_count; taken++) {

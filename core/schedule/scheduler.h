@@ -27,6 +27,7 @@ typedef struct ebb_scheduler {
     ebb_line line;
     ebb_cache states; /* owned by plugins */
     ebb_cache plans;  /* owned by models' accounts; each model adds to the budget */
+    _Atomic uint64_t plans_made;
     ebb_workers workers;
 } ebb_scheduler;
 
@@ -35,6 +36,7 @@ typedef struct ebb_context {
     ebb_scheduler *scheduler;
     ebb_tag tag;
     uint64_t workspace_limit; /* for any one kernel; 0: none */
+    bool lean;                /* each kernel gets the least workspace that it can do with */
 } ebb_context;
 
 /* It also becomes what makes way in the tag's ledger. */

@@ -182,8 +182,12 @@ static ebb_status measure(const ebb_frame *frame, const ebb_context *context, eb
                           ebb_demand *demand, ebb_error *error) {
     const ebb_registered_kernel *kernel = frame->node->kernel;
     ebb_needs needs = {.struct_size = sizeof needs};
-    EBB_TRY(EBB_CALL_PLUGIN(error, kernel->definition.measure(&frame->step, &needs, error)));
+    ebb_step step = frame->step;
+    step.workspace_bytes = context->workspace_limit;
+    EBB_TRY(EBB_CALL_PLUGIN(error, kernel->definition.measure(&step, &needs, error)));
+    needs.preferred_workspace_bytes = context->lean ? 0 : needs.preferred_workspace_bytes;
     EBB_TRY(grant_workspace(&needs, context->workspace_limit, &demand->workspace_bytes, error));
+    demand->has_spare_workspace = demand->workspace_bytes > needs.least_workspace_bytes;
     if (needs.key_bytes == 0) {
         return EBB_OK;
     }

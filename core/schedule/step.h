@@ -54,6 +54,7 @@ void ebb_binding_destroy(ebb_binding *binding, const ebb_node *node);
 /* What a step needs at one geometry. */
 typedef struct ebb_demand {
     uint64_t workspace_bytes; /* as granted */
+    bool has_spare_workspace; /* it could do with less */
     uint64_t state_bytes;     /* as the ledger will be charged, its record included */
     uint64_t vendor_bytes;
     const void *key; /* of its state, or NULL if it has none */

@@ -5,7 +5,7 @@
 
 typedef struct listener {
     const ebb_model *model;
-    json_t *steps, *tensors;
+    json_t *steps, *tensors, *devices;
     uint64_t largest_live_bytes;
 } listener;
 
@@ -28,6 +28,14 @@ static void hear_tensor(void *user, const ebb_live_tensor_info *tensor) {
     self->tensors = with_item(self->tensors, row);
 }
 
+static void hear_device(void *user, const ebb_planned_device_info *device) {
+    listener *self = user;
+    json_t *row = json_pack("{so sI sI}", "name", text_value(device->name), "run_peak_bytes",
+                            (json_int_t)device->peak_bytes, "run_least_limit_bytes",
+                            (json_int_t)device->least_limit_bytes);
+    self->devices = with_item(self->devices, row);
+}
+
 static json_t *describe_inputs(const job *work) {
     json_t *inputs = json_array();
     for (size_t i = 0; i < work->input_count; i++) {
@@ -41,20 +49,21 @@ static json_t *describe_inputs(const job *work) {
 }
 
 ebb_status forecast_add(const job *work, json_t *report, ebb_error *error) {
-    listener heard = {work->model, json_array(), json_array(), 0};
+    listener heard = {work->model, json_array(), json_array(), json_array(), 0};
     ebb_plan_report plan = {sizeof plan, .on_step = hear_step, .on_peak_tensor = hear_tensor,
-                            .user = &heard};
+                            .on_device = hear_device, .user = &heard};
     const ebb_status status =
         ebb_model_plan(work->model, NULL, work->inputs, work->input_count, &plan, error);
     if (status != EBB_OK) {
         json_decref(heard.steps);
         json_decref(heard.tensors);
+        json_decref(heard.devices);
         return status;
     }
     return report_add(
         report,
-        json_pack("{so sb so sI sI so sI sI sI so so so}", "inputs", describe_inputs(work), "exact",
-                  plan.unknown_from_node == EBB_NO_NODE, "unknown_from",
+        json_pack("{so sb so sI sI so sI sI sI so so so so}", "inputs", describe_inputs(work),
+                  "exact", plan.unknown_from_node == EBB_NO_NODE, "unknown_from",
                   describe_node(work->model, plan.unknown_from_node), "run_peak_bytes",
                   (json_int_t)plan.peak_bytes, "run_least_limit_bytes",
                   (json_int_t)plan.least_run_limit_bytes, "purpose_bytes",
@@ -63,7 +72,8 @@ ebb_status forecast_add(const job *work, json_t *report, ebb_error *error) {
                   (json_int_t)plan.purpose_bytes[EBB_PURPOSE_WORKSPACE], "largest_live_bytes",
                   (json_int_t)heard.largest_live_bytes, "peak_node",
                   describe_node(work->model, plan.peak_node), "peak_tensors",
-                  sorted_by(heard.tensors, "bytes"), "steps", heard.steps),
+                  sorted_by(heard.tensors, "bytes"), "steps", heard.steps, "devices",
+                  heard.devices),
         error);
 }
 

@@ -12,27 +12,70 @@
 
 enum { ROWS_SHOWN = 8 };
 
-typedef struct limit_search {
-    uint64_t ledger_bytes, limit_bytes;
-} limit_search;
+/* What the ledger says once the model is loaded. */
+typedef struct loaded {
+    ebb_memory_usage total;
+    json_t *devices;            /* by name: {peak_bytes, limit_bytes} */
+    uint64_t model_limit_bytes; /* with what the runtime holds besides the model; 0 for none */
+} loaded;
 
-/* A model's own limit leaves out what the runtime holds besides. */
-static void lower_to_model_limit(void *user, const ebb_account_info *account) {
-    limit_search *search = user;
+static void read_account(void *user, const ebb_account_info *account) {
+    loaded *self = user;
     const ebb_memory_usage *usage = account->usage;
     if (strcmp(account->kind, "model") == 0 && usage->limit_bytes) {
-        const uint64_t limit = usage->limit_bytes + search->ledger_bytes - usage->current_bytes;
-        if (!search->limit_bytes || limit < search->limit_bytes) {
-            search->limit_bytes = limit;
-        }
+        self->model_limit_bytes =
+            usage->limit_bytes + self->total.current_bytes - usage->current_bytes;
+    } else if (strcmp(account->kind, "device") == 0) {
+        self->devices =
+            with_member(self->devices, account->name,
+                        json_pack("{sI sI}", "peak_bytes", (json_int_t)usage->peak_bytes,
+                                  "limit_bytes", (json_int_t)usage->limit_bytes));
     }
 }
 
-static uint64_t limit_in_force(ebb_runtime *runtime) {
-    const ebb_memory_usage usage = ledger_usage(runtime);
-    limit_search search = {usage.current_bytes, usage.limit_bytes};
-    ebb_runtime_visit_memory(runtime, lower_to_model_limit, &search);
-    return search.limit_bytes;
+/* What a request needs under one of the limits. */
+typedef struct demand {
+    uint64_t needed_bytes, limit_bytes;
+} demand;
+
+static bool is_met(demand asked) {
+    return !asked.limit_bytes || asked.needed_bytes <= asked.limit_bytes;
+}
+
+static uint64_t at_least(double load_peak, const json_t *object, const char *key) {
+    return (uint64_t)fmax(load_peak, number_at(object, key));
+}
+
+/* Adds the load to each device's figures. `*out_decisive` is a limit that is not met if there is
+ * one, and otherwise the lower of the host's and the model's. */
+static ebb_status weigh_limits(json_t *devices, const loaded *load, uint64_t *out_least_bytes,
+                               demand *out_decisive, ebb_error *error) {
+    uint64_t run_on_all = 0;
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        json_t *device = json_array_get(devices, i);
+        const json_t *account = json_object_get(load->devices, text_at(device, "name"));
+        const double load_peak = number_at(account, "peak_bytes");
+        const demand own = {at_least(load_peak, device, "run_least_limit_bytes"),
+                            (uint64_t)number_at(account, "limit_bytes")};
+        TRY(report_add(device,
+                       json_pack("{sI sI so}", "peak_bytes",
+                                 (json_int_t)at_least(load_peak, device, "run_peak_bytes"),
+                                 "least_limit_bytes", (json_int_t)own.needed_bytes, "limit_bytes",
+                                 measured_value(own.limit_bytes)),
+                       error));
+        run_on_all += (uint64_t)number_at(device, "run_least_limit_bytes");
+        *out_least_bytes =
+            own.needed_bytes > *out_least_bytes ? own.needed_bytes : *out_least_bytes;
+        *out_decisive = i == 0 || !is_met(own) ? own : *out_decisive;
+    }
+    const demand model = {run_on_all > load->total.peak_bytes ? run_on_all : load->total.peak_bytes,
+                          load->model_limit_bytes};
+    const bool is_lower =
+        !out_decisive->limit_bytes || model.limit_bytes < out_decisive->limit_bytes;
+    if (model.limit_bytes && (is_met(model) == is_met(*out_decisive) ? is_lower : !is_met(model))) {
+        *out_decisive = model;
+    }
+    return EBB_OK;
 }
 
 /* Whether the limit is the one that the library derives from the machine. */
@@ -48,44 +91,54 @@ static bool is_default_limit(uint64_t limit_bytes) {
     return same;
 }
 
-static ebb_status load_and_plan(job *work, uint64_t *out_load_peak_bytes, ebb_error *error) {
+/* Adds all but the verdict to the report. */
+static ebb_status load_and_plan(job *work, demand *out_decisive, ebb_error *error) {
     TRY(job_read_inputs(work, error));
-    *out_load_peak_bytes = ledger_usage(work->runtime).peak_bytes;
-    return forecast_add_largest(work, work->report, error);
+    loaded load = {ledger_usage(work->runtime), json_object(), 0};
+    ebb_runtime_visit_memory(work->runtime, read_account, &load);
+    uint64_t least = 0;
+    ebb_status status = forecast_add_largest(work, work->report, error);
+    if (status == EBB_OK) {
+        status = weigh_limits(json_object_get(work->report, "devices"), &load, &least, out_decisive,
+                              error);
+    }
+    json_decref(load.devices);
+    TRY(status);
+    const uint64_t load_peak = load.total.peak_bytes;
+    return report_add(
+        work->report,
+        json_pack("{sI sI sI}", "load_peak_bytes", (json_int_t)load_peak, "peak_bytes",
+                  (json_int_t)at_least((double)load_peak, work->report, "run_peak_bytes"),
+                  "least_limit_bytes", (json_int_t)least),
+        error);
 }
 
 static ebb_status execute(job *work, ebb_error *error) {
-    uint64_t load_peak = 0;
-    uint64_t limit = 0;
-    const ebb_status status = load_and_plan(work, &load_peak, error);
+    demand decisive = {0};
+    const ebb_status status = load_and_plan(work, &decisive, error);
     const bool refused = status == EBB_ERROR_MEMORY && error->limit_bytes;
     if (refused) {
         /* There is not even room to make the plan, whose figures say how much more it takes. */
-        limit = error->limit_bytes;
+        const uint64_t limit = error->limit_bytes;
         TRY(job_finish(work, error));
         json_object_clear(work->report);
         *work = (job){.line = work->line, .report = work->report, .lifts_limits = true};
-        TRY(load_and_plan(work, &load_peak, error));
+        TRY(load_and_plan(work, &decisive, error));
+        decisive = (demand){(uint64_t)number_at(work->report, "least_limit_bytes"), limit};
     } else {
         TRY(status);
-        limit = limit_in_force(work->runtime);
     }
-    const uint64_t peak =
-        (uint64_t)fmax((double)load_peak, number_at(work->report, "run_peak_bytes"));
-    const uint64_t least =
-        (uint64_t)fmax((double)load_peak, number_at(work->report, "run_least_limit_bytes"));
-    const bool fits = !refused && (!limit || least <= limit);
-    TRY(report_add(work->report,
-                   json_pack("{sI sI sI so sb}", "load_peak_bytes", (json_int_t)load_peak,
-                             "peak_bytes", (json_int_t)peak, "least_limit_bytes", (json_int_t)least,
-                             "limit_bytes", measured_value(limit), "fits", fits),
-                   error));
+    const bool fits = !refused && is_met(decisive);
+    TRY(report_add(
+        work->report,
+        json_pack("{so sb}", "limit_bytes", measured_value(decisive.limit_bytes), "fits", fits),
+        error));
     work->has_results = true;
-    if (fits || is_default_limit(limit)) {
+    if (fits || is_default_limit(decisive.limit_bytes)) {
         return EBB_OK;
     }
     return FAIL(error, EBB_ERROR_MEMORY, "the request needs %s, which is over the limit of %s",
-                bytes_phrase(least).text, bytes_phrase(limit).text);
+                bytes_phrase(decisive.needed_bytes).text, bytes_phrase(decisive.limit_bytes).text);
 }
 
 static void print_steps(const json_t *report) {
@@ -134,6 +187,12 @@ static void print(const job *work) {
     for (ebb_purpose purpose = 0; ebb_purpose_name(purpose); purpose++) {
         const char *name = ebb_purpose_name(purpose);
         print_line("  %-11s  %11s", name, bytes_at(purposes, name).text);
+    }
+    const json_t *devices = json_object_get(report, "devices");
+    for (size_t i = 0; json_array_size(devices) > 1 && i < json_array_size(devices); i++) {
+        const json_t *device = json_array_get(devices, i);
+        print_line("on %-11s %s%s, under a limit of %s or more", text_at(device, "name"), bound,
+                   bytes_at(device, "peak_bytes").text, bytes_at(device, "least_limit_bytes").text);
     }
     print_line("least limit    %s%s (--memory-limit %.0f)", bound,
                bytes_at(report, "least_limit_bytes").text, number_at(report, "least_limit_bytes"));

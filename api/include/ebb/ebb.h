@@ -237,14 +237,21 @@ typedef struct ebb_live_tensor_info {
     uint64_t bytes;
 } ebb_live_tensor_info;
 
+typedef struct ebb_planned_device_info {
+    const char *name;           /* "host", or as a backend calls it */
+    uint64_t peak_bytes;        /* its share of the report's */
+    uint64_t least_limit_bytes; /* on this device, for the run alone */
+} ebb_planned_device_info;
+
 /* What the ledger will hold at a run's peak, if no other run is in progress and no arena is left
  * from a larger one. It covers the whole runtime, and outputs that Ebb allocates. */
 typedef struct ebb_plan_report {
-    /* Set by the caller. The two optional callbacks get records that are valid during the call, and
+    /* Set by the caller. The optional callbacks get records that are valid during the call, and
      * are bound as those of a run are. */
     size_t struct_size;
     void (*on_step)(void *user, const ebb_planned_step_info *step); /* each, in order */
     void (*on_peak_tensor)(void *user, const ebb_live_tensor_info *tensor);
+    void (*on_device)(void *user, const ebb_planned_device_info *device); /* the host first */
     void *user;
 
     uint64_t peak_bytes;

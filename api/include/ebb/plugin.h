@@ -233,7 +233,8 @@ typedef struct ebb_kernel {
                          ebb_error *error);
     void (*destroy)(void *plugin, void *instance);
     /* While planning: dims are known, but `data` only of inputs that decide an output's shape.
-     * Cheap, and keeps nothing. */
+     * `workspace_bytes` is the user's limit for one kernel, or 0. Cheap, and keeps nothing. A stage
+     * that would not fit the memory limit is planned again with each kernel's least workspace. */
     ebb_status (*measure)(const ebb_step *step, ebb_needs *out_needs, ebb_error *error);
     /* Builds what `run` needs for the geometry in the key and for `workspace_bytes`. The state may
      * outlive the instance, so it must not point into it. `allocator` is as for `create`. */
