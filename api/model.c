@@ -3,6 +3,7 @@
 
 #include "api/backends.h"
 #include "api/entry.h"
+#include "api/values.h"
 #include "formats/onnx/onnx.h"
 
 typedef struct load_request {
@@ -27,6 +28,46 @@ static void warn_of_idle_plugins(const ebb_model *model, const ebb_plugin_list *
     }
 }
 
+static ebb_device *first_device(const ebb_plugin_list *order) {
+    for (size_t i = 0; i < order->count; i++) {
+        if (order->at[i]->devices) {
+            return order->at[i]->devices;
+        }
+    }
+    return NULL;
+}
+
+/* Puts the ports that the setting model.`key` lists on the device. */
+static ebb_status place_ports(const ebb_settings *settings, const char *key, ebb_port *ports,
+                              uint32_t count, ebb_device *device, ebb_error *error) {
+    for (ebb_list names = {.rest = ebb_settings_text(settings, "model", key)};
+         ebb_list_next(&names);) {
+        if (!device) {
+            return EBB_FAIL(error, EBB_ERROR_SETTING,
+                            "model.%s is set, but none of the model's backends has a device", key);
+        }
+        const bool is_all = strcmp(names.item, "all") == 0;
+        bool found = is_all;
+        for (uint32_t i = 0; i < count; i++) {
+            if (is_all || strcmp(ports[i].name, names.item) == 0) {
+                ports[i].device = device;
+                found = true;
+            }
+        }
+        if (!found) {
+            ebb_nearest nearest = {.wanted = names.item};
+            for (uint32_t i = 0; i < count; i++) {
+                ebb_nearest_offer(&nearest, ports[i].name);
+            }
+            ebb_error_set(error, EBB_ERROR_SETTING, "model.%s: the model has no '%.160s'", key,
+                          names.item);
+            ebb_nearest_suggest(&nearest, error);
+            return EBB_ERROR_SETTING;
+        }
+    }
+    return EBB_OK;
+}
+
 static ebb_status build(ebb_model *model, const load_request *request, ebb_error *error) {
     const ebb_settings *settings = &request->settings;
     ebb_network *network = &model->network;
@@ -36,6 +77,7 @@ static ebb_status build(ebb_model *model, const load_request *request, ebb_error
     EBB_TRY(ebb_network_use_backends(network, &order, error));
     network->context.workspace_limit =
         ebb_settings_number(settings, "memory", "workspace_limit", 0);
+    network->context.replays = ebb_settings_number(settings, "runtime", "replay", true);
     network->module.precision =
         (int32_t)ebb_settings_number(settings, "runtime", "precision", EBB_PRECISION_FP32);
     network->dice.seeded = ebb_settings_text(settings, "runtime", "seed") != NULL;
@@ -44,6 +86,11 @@ static ebb_status build(ebb_model *model, const load_request *request, ebb_error
                 ? ebb_onnx_import_file(&network->module, request->path, error)
                 : ebb_onnx_import_bytes(&network->module, request->bytes, request->size,
                                         ebb_settings_text(settings, "model", "data_dir"), error));
+    const ebb_module *module = &network->module;
+    EBB_TRY(place_ports(settings, "device_inputs", module->inputs, module->main->input_count,
+                        first_device(&order), error));
+    EBB_TRY(place_ports(settings, "device_outputs", module->outputs,
+                        module->main->result->input_count, first_device(&order), error));
     EBB_TRY(ebb_network_compile(network, ebb_settings_disabled_passes(settings), error));
     warn_of_idle_plugins(model, &order);
     ebb_network_let_go_of_the_rest(network);

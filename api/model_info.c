@@ -1,5 +1,6 @@
 /* What a model shows of itself: its inputs, outputs, nodes and metadata. */
 #include "api/model.h"
+#include "api/tensor.h"
 
 static ebb_port_info *describe_ports(ebb_region *region, const ebb_port *ports,
                                      ebb_value *const *values, size_t count, ebb_error *error) {
@@ -16,7 +17,8 @@ static ebb_port_info *describe_ports(ebb_region *region, const ebb_port *ports,
             dims[axis] = tensor->shape.dims[axis] < 0 ? EBB_UNKNOWN : tensor->shape.dims[axis];
             names[axis] = ports[i].dim_names[axis] ? ports[i].dim_names[axis] : "";
         }
-        infos[i] = (ebb_port_info){ports[i].name, tensor->dtype, tensor->shape.rank, dims, names};
+        infos[i] = (ebb_port_info){ports[i].name, tensor->dtype, tensor->shape.rank,
+                                   dims,          names,         ebb_device_name(ports[i].device)};
     }
     return infos;
 }

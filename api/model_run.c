@@ -1,6 +1,7 @@
 /* Checks a caller's tensors against the model, and runs or plans it. */
 #include "api/entry.h"
 #include "api/model.h"
+#include "api/tensor.h"
 #include "core/base/system.h"
 #include "core/schedule/footprint.h"
 #include "core/schedule/forecast.h"
@@ -70,6 +71,19 @@ static ebb_status check_tensor(const char *role, const char *name, const ebb_ten
     return EBB_OK;
 }
 
+/* A tensor with no data is nowhere. */
+static ebb_status check_home(const char *role, const ebb_port *port, const ebb_tensor *given,
+                             ebb_error *error) {
+    const ebb_device *home = ebb_tensor_home(given);
+    if (!given->data || home == port->device) {
+        return EBB_OK;
+    }
+    return EBB_FAIL(error, EBB_ERROR_INPUT,
+                    "%s '%.160s' is on '%s', but the model was loaded to have it on '%s'%s", role,
+                    port->name, ebb_device_name(home), ebb_device_name(port->device),
+                    home && port->device ? " of its own runtime" : "");
+}
+
 static ebb_status check_inputs(const named_request *self, ebb_error *error) {
     const ebb_graph *graph = self->model->network.module.main;
     for (size_t i = 0; i < self->input_count; i++) {
@@ -89,6 +103,7 @@ static ebb_status check_inputs(const named_request *self, ebb_error *error) {
                             name);
         }
         EBB_TRY(check_tensor("input", name, given, &graph->inputs[i]->tensor, error));
+        EBB_TRY(check_home("input", &graph->module->inputs[i], given, error));
     }
     if (self->input_count > graph->input_count) {
         return EBB_FAIL(error, EBB_ERROR_INPUT, "%zu inputs were given%s, but the model has %u",
@@ -102,7 +117,8 @@ static bool overlaps_any(const ebb_tensor *tensor, ebb_tensor *const *others, si
     const uintptr_t begin = (uintptr_t)tensor->data;
     const uintptr_t end = begin + ebb_tensor_size(tensor);
     for (size_t i = 0; i < count && begin < end; i++) {
-        const size_t bytes = others[i] ? ebb_tensor_size(others[i]) : 0;
+        const bool is_beside = others[i] && ebb_tensor_home(others[i]) == ebb_tensor_home(tensor);
+        const size_t bytes = is_beside ? ebb_tensor_size(others[i]) : 0;
         if (bytes && (uintptr_t)others[i]->data < end &&
             begin < (uintptr_t)others[i]->data + bytes) {
             return true;
@@ -130,6 +146,8 @@ static ebb_status check_outputs(const named_request *self, size_t count, ebb_err
         }
         EBB_TRY(check_tensor("the tensor for output", name, outputs[i], &result->inputs[i]->tensor,
                              error));
+        EBB_TRY(check_home("the tensor for output", &self->model->network.module.outputs[i],
+                           outputs[i], error));
         if (overlaps_any(outputs[i], self->inputs, self->input_count) ||
             overlaps_any(outputs[i], outputs, i)) {
             return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
@@ -139,11 +157,15 @@ static ebb_status check_outputs(const named_request *self, size_t count, ebb_err
     return EBB_OK;
 }
 
+static ebb_status adopt(const ebb_request *request, ebb_tensor *result, ebb_error *error) {
+    return ebb_tensor_adopt(((const named_request *)request)->model->runtime, result, error);
+}
+
 static named_request make_request(ebb_model *model, const char *const *names,
                                   ebb_tensor *const *inputs, size_t input_count) {
     ebb_network *network = &model->network;
     return (named_request){
-        {&network->context, &network->program, &network->line, find_input, .outputs = NULL},
+        {&network->context, &network->program, &network->line, find_input, .adopt = adopt},
         model,
         names,
         inputs,

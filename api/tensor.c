@@ -1,10 +1,12 @@
 /* The caller's tensors. They belong to no runtime, so their blocks carry an empty tag. */
+#include "api/tensor.h"
+
 #include "api/entry.h"
 #include "core/schedule/executor.h"
 #include "formats/onnx/onnx.h"
 
-static ebb_status describe(ebb_dtype dtype, const int64_t *dims, size_t rank,
-                           ebb_tensor *out_tensor, ebb_error *error) {
+ebb_status ebb_tensor_read_shape(ebb_dtype dtype, const int64_t *dims, size_t rank,
+                                 ebb_tensor *out_tensor, ebb_error *error) {
     if (!ebb_dtype_bytes(dtype)) {
         return EBB_FAIL(error, EBB_ERROR_ARGUMENT, "%d is no element type", dtype);
     }
@@ -23,9 +25,8 @@ static ebb_status describe(ebb_dtype dtype, const int64_t *dims, size_t rank,
     return ebb_tensor_check_size(out_tensor, EBB_ERROR_INPUT, error);
 }
 
-/* Takes over the description's buffer, if it has one. */
-static ebb_status make_handle(const ebb_tensor *description, ebb_tensor **out_tensor,
-                              ebb_error *error) {
+ebb_status ebb_tensor_make_handle(const ebb_tensor *description, ebb_tensor **out_tensor,
+                                  ebb_error *error) {
     if (!(*out_tensor = ebb_allocate((ebb_tag){0}, sizeof(ebb_tensor), error))) {
         ebb_buffer_release(description->buffer);
         return EBB_ERROR_MEMORY;
@@ -40,12 +41,12 @@ ebb_status ebb_tensor_create(ebb_dtype dtype, const int64_t *dims, size_t rank,
     EBB_REQUIRE(out_tensor, error);
     *out_tensor = NULL;
     ebb_tensor tensor;
-    EBB_TRY(describe(dtype, dims, rank, &tensor, error));
+    EBB_TRY(ebb_tensor_read_shape(dtype, dims, rank, &tensor, error));
     if (!(tensor.buffer = ebb_buffer_create((ebb_tag){0}, NULL, ebb_tensor_size(&tensor), error))) {
         return EBB_ERROR_MEMORY;
     }
     tensor.data = memset(tensor.buffer->data, 0, tensor.buffer->bytes);
-    return make_handle(&tensor, out_tensor, error);
+    return ebb_tensor_make_handle(&tensor, out_tensor, error);
 }
 
 ebb_status ebb_tensor_wrap(ebb_dtype dtype, const int64_t *dims, size_t rank, void *data,
@@ -54,7 +55,7 @@ ebb_status ebb_tensor_wrap(ebb_dtype dtype, const int64_t *dims, size_t rank, vo
     EBB_REQUIRE(out_tensor, error);
     *out_tensor = NULL;
     ebb_tensor tensor;
-    EBB_TRY(describe(dtype, dims, rank, &tensor, error));
+    EBB_TRY(ebb_tensor_read_shape(dtype, dims, rank, &tensor, error));
     if (ebb_tensor_size(&tensor)) {
         EBB_REQUIRE(data, error);
     }
@@ -63,7 +64,7 @@ ebb_status ebb_tensor_wrap(ebb_dtype dtype, const int64_t *dims, size_t rank, vo
                         ebb_dtype_name(dtype), ebb_dtype_bytes(dtype));
     }
     tensor.data = data;
-    return make_handle(&tensor, out_tensor, error);
+    return ebb_tensor_make_handle(&tensor, out_tensor, error);
 }
 
 ebb_status ebb_tensor_describe(ebb_dtype dtype, const int64_t *dims, size_t rank,
@@ -72,8 +73,8 @@ ebb_status ebb_tensor_describe(ebb_dtype dtype, const int64_t *dims, size_t rank
     EBB_REQUIRE(out_tensor, error);
     *out_tensor = NULL;
     ebb_tensor tensor;
-    EBB_TRY(describe(dtype, dims, rank, &tensor, error));
-    return make_handle(&tensor, out_tensor, error);
+    EBB_TRY(ebb_tensor_read_shape(dtype, dims, rank, &tensor, error));
+    return ebb_tensor_make_handle(&tensor, out_tensor, error);
 }
 
 static ebb_status parse_onnx(ebb_module *module, const void *bytes, size_t size,

@@ -73,6 +73,14 @@ static void list_backends_in_use(ebb_network *network) {
             include(&used, ((const ebb_registered_op *)node->schema)->plugin);
         }
     }
+    for (size_t i = 0; i < network->backends.count; i++) {
+        ebb_plugin *plugin = network->backends.at[i];
+        for (uint32_t device = 1; device < network->program.device_count; device++) {
+            if (network->program.devices[device]->plugin == &plugin->account) {
+                include(&used, plugin); /* perhaps only for an input or an output */
+            }
+        }
+    }
     network->backends = used;
 }
 
@@ -90,6 +98,9 @@ ebb_status ebb_network_compile(ebb_network *network, uint64_t disabled_passes, e
     EBB_TRY(ebb_passes_run(&placer, module->main, EBB_PHASE_SIMPLIFY, disabled_passes, error));
     EBB_TRY(ebb_place_graph(&placer, module->main, error));
     EBB_TRY(ebb_passes_run(&placer, module->main, EBB_PHASE_FUSE, disabled_passes, error));
+    for (uint32_t i = 0; i < module->main->input_count; i++) {
+        module->main->inputs[i]->device = module->inputs[i].device;
+    }
     EBB_TRY(ebb_insert_conversions(&placer, module->main, error));
     EBB_TRY(ebb_prepare(&network->context, module, &network->weights, error));
     ebb_module_end_load(module);

@@ -78,7 +78,8 @@ struct ebb_node {
     bool folded;
     /* In a body, with shapes that its op refuses: an error only if a run reaches it. */
     bool unrunnable;
-    bool listed; /* in its graph's list */
+    bool listed;     /* in its graph's list */
+    bool added_cast; /* by the pass that narrows floats */
 
     /* Set by placement. */
     const struct ebb_registered_kernel *kernel; /* NULL for views, transfers and control flow */

@@ -40,7 +40,10 @@ ebb_status ebb_arena_commit(ebb_arena *arena, uint64_t bytes, ebb_error *error) 
     }
     const uint64_t more = bytes - arena->committed;
     EBB_TRY(ebb_ledger_charge(&arena->tag, more, error));
-    const ebb_status status = back(arena, bytes, error);
+    ebb_status status = back(arena, bytes, error);
+    if (ebb_device_make_way(&arena->tag, more, status)) {
+        status = back(arena, bytes, error);
+    }
     if (status != EBB_OK) {
         ebb_ledger_refund(&arena->tag, more);
         return status;

@@ -9,6 +9,20 @@ ebb_status ebb_plugin_status(ebb_status status, ebb_error *error) {
     return status;
 }
 
+void ebb_device_set_untracked(ebb_device *device, ebb_tag tag, uint64_t bytes) {
+    tag = ebb_tag_on(tag, device);
+    const uint64_t before = atomic_exchange(&device->overhead_bytes, bytes);
+    ebb_ledger_note_untracked(&tag, (int64_t)(bytes - before));
+}
+
+bool ebb_device_make_way(const ebb_tag *tag, uint64_t bytes, ebb_status status) {
+    if (status != EBB_ERROR_MEMORY || !tag->ledger || !tag->ledger->make_way) {
+        return false;
+    }
+    tag->ledger->make_way(tag->ledger->context, tag->device, bytes);
+    return true;
+}
+
 #define RECORD_BYTES ebb_round_up(sizeof(ebb_buffer), EBB_HOST_ALIGNMENT)
 
 /* A device is never asked for nothing, so that every buffer has an address of its own. */
@@ -25,8 +39,12 @@ static ebb_status allocate_on_device(ebb_buffer *buffer, ebb_error *error) {
     const ebb_device_definition *device = &buffer->device->definition;
     const size_t bytes = device_bytes(buffer);
     EBB_TRY(ebb_ledger_charge(&buffer->tag, bytes, error));
-    const ebb_status status =
+    ebb_status status =
         EBB_CALL_PLUGIN(error, device->allocate(device->data, bytes, &buffer->data, error));
+    if (ebb_device_make_way(&buffer->tag, bytes, status)) {
+        status =
+            EBB_CALL_PLUGIN(error, device->allocate(device->data, bytes, &buffer->data, error));
+    }
     if (status != EBB_OK) {
         ebb_ledger_refund(&buffer->tag, bytes);
     }
@@ -92,6 +110,14 @@ void ebb_buffer_release(ebb_buffer *buffer) {
         ebb_ledger_refund(&buffer->tag, device_bytes(buffer));
     }
     ebb_free(buffer);
+}
+
+void ebb_buffer_disown(ebb_buffer *buffer) {
+    if (buffer->device) {
+        ebb_ledger_refund(&buffer->tag, device_bytes(buffer));
+    }
+    buffer->tag = (ebb_tag){0};
+    ebb_disown(buffer);
 }
 
 uint64_t ebb_buffer_release_list(ebb_buffer *first) {

@@ -7,7 +7,8 @@
 typedef struct ebb_device {
     ebb_device_definition definition;
     ebb_account account;
-    ebb_account *plugin; /* of the plugin that supplies it; NULL for the host */
+    ebb_account *plugin;             /* of the plugin that supplies it; NULL for the host */
+    _Atomic uint64_t overhead_bytes; /* the part of `account.untracked` that its plugin reports */
     struct ebb_device *next;
 } ebb_device;
 
@@ -26,6 +27,13 @@ static inline ebb_tag ebb_tag_on(ebb_tag tag, ebb_device *device) {
     }
     return tag;
 }
+
+/* Replaces its overhead in the untracked figures. `tag` is a host tag. */
+void ebb_device_set_untracked(ebb_device *device, ebb_tag tag, uint64_t bytes);
+
+/* After a device itself has refused `bytes` that the ledger had room for, as one that is shared
+ * with other programs may: gives back what can be spared on it, and says whether to ask again. */
+bool ebb_device_make_way(const ebb_tag *tag, uint64_t bytes, ebb_status status);
 
 /* Goes around a call into a plugin, which may fail without filling in `error`:
  * EBB_TRY(EBB_CALL_PLUGIN(error, function(arguments, error))). */
@@ -54,10 +62,12 @@ EBB_MUST_CHECK ebb_status ebb_buffer_grow(ebb_buffer **buffer, size_t bytes, ebb
 /* Both take NULL. */
 ebb_buffer *ebb_buffer_retain(ebb_buffer *buffer);
 void ebb_buffer_release(ebb_buffer *buffer);
+/* Takes it out of the ledger, for the caller to keep. On a device it still needs its plugin. */
+void ebb_buffer_disown(ebb_buffer *buffer);
 /* Releases every buffer of a list, and returns their bytes. */
 uint64_t ebb_buffer_release_list(ebb_buffer *first);
 
-/* Copies between host and device, one way or the other, and waits for it. */
+/* Copies in one of the EBB_COPY_ directions, and waits for it. */
 EBB_MUST_CHECK ebb_status ebb_device_copy(const ebb_device *device, void *stream, int32_t direction,
                                           void *destination, const void *source, size_t bytes,
                                           ebb_error *error);

@@ -16,8 +16,10 @@ ebb_pass_function ebb_pass_dequantize_weights;
 ebb_pass_function ebb_pass_fuse_layer_norm;
 ebb_pass_function ebb_pass_fuse_gelu;
 ebb_pass_function ebb_pass_fuse_swish;
+ebb_pass_function ebb_pass_fuse_attention;
 ebb_pass_function ebb_pass_fuse_conv_epilogue;
 ebb_pass_function ebb_pass_fuse_matmul_epilogue;
+ebb_pass_function ebb_pass_narrow_floats;
 ebb_pass_function ebb_pass_channels_last;
 
 #endif

@@ -2,7 +2,8 @@
 
 #include "core/passes/list.h"
 
-/* Activations are fused before the epilogues that absorb them, and layouts are chosen last. */
+/* Activations are fused before the epilogues that absorb them, and types and layouts are chosen
+ * last. */
 static const ebb_pass passes[] = {
     {{"fold-constants", "Evaluates nodes over constants once, at load"},
      EBB_PHASE_SIMPLIFY,
@@ -34,12 +35,18 @@ static const ebb_pass passes[] = {
     {{"fuse-swish", "Turns their formulas into Swish and HardSwish"},
      EBB_PHASE_FUSE,
      ebb_pass_fuse_swish},
+    {{"fuse-attention", "Turns spelled-out attention over several heads into Attention"},
+     EBB_PHASE_FUSE,
+     ebb_pass_fuse_attention},
     {{"fuse-conv-epilogue", "Joins a residual and an activation to a convolution"},
      EBB_PHASE_FUSE,
      ebb_pass_fuse_conv_epilogue},
     {{"fuse-matmul-epilogue", "Joins a bias, a residual and an activation to a matrix product"},
      EBB_PHASE_FUSE,
      ebb_pass_fuse_matmul_epilogue},
+    {{"narrow-floats", "Keeps float32 tensors in 16 bits, under a precision that allows it"},
+     EBB_PHASE_FUSE,
+     ebb_pass_narrow_floats},
     {{"channels-last", "Keeps activations channels-last between the kernels that need that"},
      EBB_PHASE_FUSE,
      ebb_pass_channels_last},

@@ -36,6 +36,14 @@ static void *new_record(ebb_plugin *plugin, size_t size, ebb_error *error) {
     return ebb_region_allocate(&plugin->region, 1, size, error);
 }
 
+static void set_untracked(const ebb_host *host, const char *name, uint64_t bytes) {
+    const ebb_plugin *plugin = plugin_of(host);
+    ebb_device *device = ebb_plugin_device(plugin, name);
+    if (device) {
+        ebb_device_set_untracked(device, plugin->services->tag, bytes);
+    }
+}
+
 static ebb_status add_kernel(const ebb_host *host, const ebb_kernel *given, ebb_error *error) {
     ebb_plugin *plugin = plugin_of(host);
     ebb_registered_kernel *kernel = new_record(plugin, sizeof *kernel, error);
@@ -51,17 +59,10 @@ static ebb_status add_kernel(const ebb_host *host, const ebb_kernel *given, ebb_
     if (!definition->layouts) {
         definition->layouts = EBB_LAYOUT_BIT(EBB_LAYOUT_PLAIN);
     }
-    if (definition->device) {
-        ebb_device *device = plugin->devices;
-        while (device && strcmp(device->definition.name, definition->device) != 0) {
-            device = device->next;
-        }
-        if (!device) {
-            return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
-                            "the kernel for %s names the device '%s', which was not added",
-                            definition->op, definition->device);
-        }
-        kernel->device = device;
+    if (definition->device && !(kernel->device = ebb_plugin_device(plugin, definition->device))) {
+        return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
+                        "the kernel for %s names the device '%s', which was not added",
+                        definition->op, definition->device);
     }
     kernel->plugin = plugin;
     *(plugin->last_kernel ? &plugin->last_kernel->next : &plugin->kernels) = kernel;
@@ -102,6 +103,13 @@ static ebb_status check_device(const ebb_device_definition *device, ebb_error *e
             "with reserve, device '%s' needs commit, decommit, unreserve and granularity",
             device->name);
     }
+    if (device->begin_recording &&
+        !(device->end_recording && device->replay && device->destroy_recording)) {
+        return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
+                        "with begin_recording, device '%s' needs end_recording, replay and "
+                        "destroy_recording",
+                        device->name);
+    }
     return EBB_OK;
 }
 
@@ -133,5 +141,6 @@ ebb_host ebb_host_table(ebb_plugin *plugin) {
         .add_kernel = add_kernel,
         .add_op = add_op,
         .add_device = add_device,
+        .set_untracked = set_untracked,
     };
 }

@@ -123,10 +123,21 @@ ebb_status ebb_plugin_open(ebb_plugin *plugin, ebb_error *error) {
     return error->status;
 }
 
+ebb_device *ebb_plugin_device(const ebb_plugin *plugin, const char *name) {
+    ebb_device *device = plugin->devices;
+    while (device && strcmp(device->definition.name, name) != 0) {
+        device = device->next;
+    }
+    return device;
+}
+
 uint64_t ebb_plugin_destroy(ebb_plugin *plugin) {
     const bool was_open = plugin->phase == EBB_PLUGIN_OPEN;
     if (was_open && plugin->descriptor.close) {
         plugin->descriptor.close(&plugin->host, plugin->state);
+    }
+    for (ebb_device *device = plugin->devices; device; device = device->next) {
+        ebb_device_set_untracked(device, plugin->services->tag, 0);
     }
     const uint64_t reclaimed = ebb_scope_destroy(&plugin->scope);
     const uint64_t leaked = was_open ? reclaimed : 0; /* a failed open is simply rolled back */

@@ -62,6 +62,9 @@ EBB_MUST_CHECK ebb_status ebb_plugin_open(ebb_plugin *plugin, ebb_error *error);
 /* Closes it if it is open, and unmaps it. Returns the bytes that it leaked, now reclaimed. */
 uint64_t ebb_plugin_destroy(ebb_plugin *plugin);
 
+/* Its device of that name, or NULL. */
+ebb_device *ebb_plugin_device(const ebb_plugin *plugin, const char *name);
+
 /* Copies a struct that starts with its size, as the ABI's rules say: missing fields are zero. */
 void ebb_copy_versioned(void *destination, size_t size, const void *source);
 

@@ -4,6 +4,10 @@
 #include "core/schedule/step.h"
 
 ebb_device *ebb_node_input_device(const ebb_node *node, uint32_t input) {
+    const ebb_module *module = node->graph->module;
+    if (node == module->main->result) {
+        return module->outputs[input].device;
+    }
     if (ebb_node_has(node, EBB_SCHEMA_SHAPE_ONLY | EBB_SCHEMA_TRANSFER) ||
         (ebb_node_has(node, EBB_SCHEMA_VIEW) && input == 0)) {
         return node->inputs[input]->device;

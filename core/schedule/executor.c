@@ -169,10 +169,19 @@ void ebb_run_end(ebb_run *run) {
     }
 }
 
-static void copy_elements(const ebb_tensor *destination, const ebb_tensor *source) {
-    if (destination->data != source->data && ebb_tensor_size(source)) {
-        memcpy(destination->data, source->data, ebb_tensor_size(source));
+static ebb_status copy_elements(const ebb_run *run, const ebb_device *device,
+                                const ebb_tensor *destination, const ebb_tensor *source,
+                                ebb_error *error) {
+    const size_t bytes = destination->data == source->data ? 0 : ebb_tensor_size(source);
+    if (device) {
+        void *stream = run->lanes[ebb_program_device_index(run->program, device)]->stream;
+        return ebb_device_copy(device, stream, EBB_COPY_ON_DEVICE, destination->data, source->data,
+                               bytes, error);
     }
+    if (bytes) {
+        memcpy(destination->data, source->data, bytes);
+    }
+    return EBB_OK;
 }
 
 /* A result that has a buffer to itself is handed over as it is. Anything else is copied: a weight,
@@ -182,6 +191,7 @@ static ebb_status deliver(const ebb_run *run, uint32_t index, ebb_tensor **out_r
     const ebb_graph *graph = run->program->main->graph;
     const ebb_tensor result = ebb_run_input(run, graph->result, index);
     const ebb_tensor *target = run->request->outputs[index];
+    ebb_device *device = graph->module->outputs[index].device;
     if (target && !ebb_shape_equal(&target->shape, &result.shape)) {
         return EBB_FAIL(error, EBB_ERROR_INPUT,
                         "output '%.160s' has shape %s, but the tensor given for it has %s",
@@ -189,8 +199,7 @@ static ebb_status deliver(const ebb_run *run, uint32_t index, ebb_tensor **out_r
                         ebb_shape_text(&target->shape).text);
     }
     if (target) {
-        copy_elements(target, &result);
-        return EBB_OK;
+        return copy_elements(run, device, target, &result, error);
     }
     ebb_tensor *tensor = *out_result = ebb_allocate(run->context->tag, sizeof *tensor, error);
     if (!tensor) {
@@ -201,12 +210,11 @@ static ebb_status deliver(const ebb_run *run, uint32_t index, ebb_tensor **out_r
         ebb_buffer_retain(result.buffer);
         return EBB_OK;
     }
-    if (ebb_run_allocate(run, NULL, tensor, error) != EBB_OK) {
+    if (ebb_run_allocate(run, device, tensor, error) != EBB_OK) {
         ebb_error_prefix(error, "output '%.160s'", graph->module->outputs[index].name);
         return error->status;
     }
-    copy_elements(tensor, &result);
-    return EBB_OK;
+    return copy_elements(run, device, tensor, &result, error);
 }
 
 static ebb_status run_and_deliver(ebb_run *run, void *argument, ebb_error *error) {
@@ -216,12 +224,19 @@ static ebb_status run_and_deliver(ebb_run *run, void *argument, ebb_error *error
     for (uint32_t i = 0; i < count && status == EBB_OK; i++) {
         status = deliver(run, i, &run->results[i], error);
     }
+    for (uint32_t i = 0; i < count && status == EBB_OK; i++) {
+        ebb_tensor *result = run->results[i];
+        if (result) {
+            ebb_buffer_disown(result->buffer);
+            ebb_disown(result);
+            status =
+                result->buffer->device ? run->request->adopt(run->request, result, error) : EBB_OK;
+        }
+    }
     for (uint32_t i = 0; i < count; i++) {
         if (status != EBB_OK) {
             ebb_tensor_destroy(run->results[i]);
         } else if (run->results[i]) {
-            ebb_disown(run->results[i]->buffer);
-            ebb_disown(run->results[i]);
             run->request->outputs[i] = run->results[i];
         }
     }

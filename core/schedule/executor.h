@@ -15,6 +15,9 @@ typedef struct ebb_request {
     /* One for each output: a tensor to write to, or NULL to receive one that is outside the ledger.
      * Release that with ebb_tensor_destroy. After a failure those are NULL again. */
     ebb_tensor **outputs;
+    /* Called for each such new tensor that is on a device. It may replace the tensor's buffer with
+     * one that holds it, and whatever else keeps the device open. */
+    ebb_status (*adopt)(const struct ebb_request *request, ebb_tensor *result, ebb_error *error);
     ebb_patience patience;
     ebb_chance chance;
     void (*on_step)(void *user, size_t node, uint64_t nanoseconds);

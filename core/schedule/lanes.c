@@ -4,10 +4,13 @@
 
 #define GROWING UINT64_MAX /* as `occupied`: the lessee is changing the arena, without the lock */
 #define SHORTEST_WINDOW_NANOSECONDS 1000000U
+#define RUNS_AFTER_FAILED_RECORDING 100
 
 static uint64_t free_lane(ebb_lane *lane) {
     const uint64_t bytes = ebb_block_charge(sizeof *lane) +
-                           (lane->scratch ? ebb_block_charge(lane->scratch_bytes) : 0);
+                           (lane->scratch ? ebb_block_charge(lane->scratch_bytes) : 0) +
+                           (lane->repeats ? ebb_block_charge(sizeof *lane->repeats) : 0);
+    ebb_free(lane->repeats);
     ebb_free(lane->scratch);
     ebb_free(lane);
     return bytes;
@@ -15,18 +18,21 @@ static uint64_t free_lane(ebb_lane *lane) {
 
 static uint64_t destroy_lane(ebb_lane *lane) {
     const ebb_device_definition *device = &lane->arena.device->definition;
-    const uint64_t committed = lane->arena.committed;
+    const uint64_t held = ebb_repeats_forget(lane->repeats, 0) + lane->arena.committed;
     ebb_arena_release(&lane->arena);
     if (device->destroy_stream) {
         device->destroy_stream(device->data, lane->stream);
     }
-    return committed + free_lane(lane);
+    return held + free_lane(lane);
 }
 
 static uint64_t shrink(ebb_lane *lane, uint64_t kept) {
-    return lane->occupied == GROWING
-               ? 0
-               : ebb_arena_shrink(&lane->arena, kept > lane->occupied ? kept : lane->occupied);
+    if (lane->occupied == GROWING) {
+        return 0;
+    }
+    kept = kept > lane->occupied ? kept : lane->occupied;
+    const uint64_t recordings = ebb_repeats_forget(lane->repeats, kept);
+    return recordings + ebb_arena_shrink(&lane->arena, kept);
 }
 
 /* Opens a new window, gives back what none of the others used, and says whether pages are left. */
@@ -99,6 +105,7 @@ void ebb_lanes_abandon(ebb_lanes *lanes) {
         if (lane->arena.device == lanes->host) {
             ebb_arena_release(&lane->arena);
         }
+        ebb_repeats_abandon(lane->repeats);
         free_lane(lane);
         write_off_arenas(tag.device);
         write_off_arenas(tag.plugin);
@@ -135,7 +142,11 @@ uint64_t ebb_lanes_trim(ebb_lanes *lanes, const ebb_account *device) {
     uint64_t freed = 0;
     pthread_mutex_lock(&lanes->lock);
     for (ebb_lane *lane = lanes->first; lane; lane = lane->next) {
-        freed += !device || lane->arena.tag.device == device ? shrink(lane, 0) : 0;
+        const bool is_chosen = !device || lane->arena.tag.device == device;
+        if (is_chosen || device == lanes->tag.device) { /* their records are the host's */
+            freed += ebb_repeats_forget(lane->repeats, 0);
+        }
+        freed += is_chosen ? shrink(lane, 0) : 0;
     }
     pthread_mutex_unlock(&lanes->lock);
     return freed;
@@ -167,6 +178,11 @@ static ebb_status create_lane(ebb_lanes *lanes, ebb_device *device, ebb_lane **o
     lane->arena.device = device;
     lane->arena.tag = ebb_tag_on(ebb_tag_for(lanes->tag, EBB_PURPOSE_ACTIVATIONS), device);
     const ebb_device_definition *calls = &device->definition;
+    if (calls->begin_recording &&
+        !(lane->repeats = ebb_allocate_zeroed(lanes->tag, 1, sizeof *lane->repeats, error))) {
+        free_lane(lane);
+        return EBB_ERROR_MEMORY;
+    }
     const ebb_status status =
         calls->create_stream
             ? EBB_CALL_PLUGIN(error, calls->create_stream(calls->data, &lane->stream, error))
@@ -227,6 +243,9 @@ ebb_status ebb_lane_occupy(ebb_lanes *lanes, ebb_lane *lane, uint64_t bytes, ebb
         lane->arena.committed > ebb_arena_size(&lane->arena, recent)) {
         shrink(lane, 0);
     }
+    if (bytes > lane->arena.reserved) {
+        ebb_repeats_forget(lane->repeats, 0); /* the arena is about to move */
+    }
     if (bytes > lane->arena.committed) {
         lane->occupied = GROWING; /* growing may have to make way, which takes the lock */
         pthread_mutex_unlock(&lanes->lock);
@@ -246,6 +265,29 @@ void ebb_lane_vacate(ebb_lanes *lanes, ebb_lane *lane) {
     pthread_mutex_lock(&lanes->lock);
     lane->most_used[0] = lane->occupied > lane->most_used[0] ? lane->occupied : lane->most_used[0];
     lane->occupied = 0;
+    if (lane->repeats) {
+        lane->repeats->first_in_use = false;
+    }
+    pthread_mutex_unlock(&lanes->lock);
+}
+
+ebb_repeat ebb_lane_note_run(ebb_lanes *lanes, ebb_lane *lane, ebb_repeat seen) {
+    pthread_mutex_lock(&lanes->lock);
+    seen.arena_bytes = lane->occupied;
+    ebb_repeats_note(lane->repeats, seen);
+    seen = lane->repeats->at[0];
+    pthread_mutex_unlock(&lanes->lock);
+    return seen;
+}
+
+void ebb_lane_keep_recording(ebb_lanes *lanes, ebb_lane *lane, ebb_recording *recording,
+                             uint64_t budget) {
+    pthread_mutex_lock(&lanes->lock);
+    if (recording) {
+        ebb_repeats_keep(lane->repeats, recording, budget);
+    } else {
+        lane->repeats->at[0].runs = -RUNS_AFTER_FAILED_RECORDING;
+    }
     pthread_mutex_unlock(&lanes->lock);
 }
 

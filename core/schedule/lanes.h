@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "core/memory/arena.h"
+#include "core/schedule/recordings.h"
 
 #define EBB_NEVER UINT64_MAX
 
@@ -22,6 +23,7 @@ typedef struct ebb_lane {
     bool leased;
     uint64_t occupied;
     uint64_t most_used[EBB_USE_WINDOWS]; /* newest first */
+    ebb_repeats *repeats;                /* NULL if the device cannot record */
     struct ebb_lane *next;
 } ebb_lane;
 
@@ -52,8 +54,9 @@ void ebb_lanes_abandon(ebb_lanes *lanes);
 void ebb_lanes_start(ebb_lanes *lanes);
 void ebb_lanes_stop(ebb_lanes *lanes);
 
-/* Each returns the bytes that it freed. The first gives back unoccupied pages, on the device with
- * that account or on all. The second destroys idle lanes, on a plugin's devices or on all. */
+/* Each returns the bytes that it freed. The first gives back unoccupied pages and idle recordings,
+ * on the device with that account or on all. The second destroys idle lanes, on a plugin's devices
+ * or on all. */
 uint64_t ebb_lanes_trim(ebb_lanes *lanes, const ebb_account *device);
 uint64_t ebb_lanes_drop(ebb_lanes *lanes, const ebb_account *plugin);
 
@@ -66,6 +69,13 @@ void ebb_lane_return(ebb_lanes *lanes, ebb_lane *lane);
 EBB_MUST_CHECK ebb_status ebb_lane_occupy(ebb_lanes *lanes, ebb_lane *lane, uint64_t bytes,
                                           ebb_error *error);
 void ebb_lane_vacate(ebb_lanes *lanes, ebb_lane *lane);
+
+/* For an occupied lane that has `repeats`: counts a run of a plan, and returns its entry as it is
+ * now. Its recording is valid until the lane is vacated. */
+ebb_repeat ebb_lane_note_run(ebb_lanes *lanes, ebb_lane *lane, ebb_repeat seen);
+/* Gives that entry a recording; or if it is NULL, makes it wait long for another try. */
+void ebb_lane_keep_recording(ebb_lanes *lanes, ebb_lane *lane, ebb_recording *recording,
+                             uint64_t budget);
 
 /* Makes `lane->scratch` at least this large. */
 EBB_MUST_CHECK ebb_status ebb_lane_reserve_scratch(const ebb_lanes *lanes, ebb_lane *lane,

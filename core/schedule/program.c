@@ -222,6 +222,12 @@ static ebb_status build_routine(builder *self, const ebb_graph *graph, ebb_routi
 
 ebb_status ebb_program_build(ebb_module *module, ebb_program *out_program, ebb_error *error) {
     *out_program = (ebb_program){.device_count = 1, .slot_count = 1};
+    for (uint32_t i = 0; i < module->main->input_count; i++) {
+        EBB_TRY(note_device(out_program, module->inputs[i].device, error));
+    }
+    for (uint32_t i = 0; i < module->main->result->input_count; i++) {
+        EBB_TRY(note_device(out_program, module->outputs[i].device, error));
+    }
     builder self = {.region = &module->region, .program = out_program};
     out_program->nodes =
         ebb_region_allocate(self.region, module->node_count, sizeof(ebb_node *), error);

@@ -37,6 +37,9 @@ EBB_MUST_CHECK ebb_status ebb_run_routine(ebb_run *run, const ebb_routine *routi
                                           ebb_error *error);
 EBB_MUST_CHECK ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage,
                                                 ebb_error *error);
+/* One step of such a stage. Release `*out_state`, if it is set, once the step's work is over. */
+EBB_MUST_CHECK ebb_status ebb_run_call_kernel(const ebb_run *run, const ebb_planned_step *step,
+                                              ebb_cache_entry **out_state, ebb_error *error);
 EBB_MUST_CHECK ebb_status ebb_run_control_stage(ebb_run *run, const ebb_stage *stage,
                                                 ebb_error *error);
 EBB_MUST_CHECK ebb_status ebb_run_container_op(ebb_run *run, const ebb_node *node,

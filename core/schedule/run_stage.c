@@ -2,6 +2,7 @@
 #include "core/memory/poison.h"
 #include "core/schedule/footprint.h"
 #include "core/schedule/plan_cache.h"
+#include "core/schedule/run_replay.h"
 
 static void *locate(const ebb_run *run, const ebb_address *address) {
     if (address->kind == EBB_IN_ARENA) {
@@ -133,8 +134,8 @@ static ebb_status transfer(const ebb_run *run, const ebb_planned_step *step, ebb
                            error);
 }
 
-static ebb_status call_kernel(const ebb_run *run, const ebb_planned_step *step,
-                              ebb_cache_entry **out_state, ebb_error *error) {
+ebb_status ebb_run_call_kernel(const ebb_run *run, const ebb_planned_step *step,
+                               ebb_cache_entry **out_state, ebb_error *error) {
     const ebb_node *node = step->node;
     const ebb_lane *lane = run->lanes[step->device];
     ebb_frame frame;
@@ -181,11 +182,10 @@ static ebb_status show_results(const ebb_run *run, const ebb_planned_step *step,
 
 static ebb_status take_step(const ebb_run *run, const ebb_planned_step *step,
                             ebb_cache_entry **out_state, ebb_error *error) {
-    *out_state = NULL;
     EBB_TRY(ebb_patience_check(&run->request->patience, error));
     const uint64_t began = ebb_run_clock(run);
     guard_step(run, step, false);
-    EBB_TRY(step->node->kernel ? call_kernel(run, step, out_state, error)
+    EBB_TRY(step->node->kernel ? ebb_run_call_kernel(run, step, out_state, error)
                                : transfer(run, step, error));
     ebb_run_report(run, step->node, began);
     EBB_TRY(run->request->on_result ? show_results(run, step, error) : EBB_OK);
@@ -198,14 +198,22 @@ ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage, ebb_error
     ebb_plan *plan = NULL;
     EBB_TRY(ebb_plan_acquire(run, stage, &plan, error));
     ebb_status status = make_room(run, plan, error);
+    const ebb_replay replay =
+        status == EBB_OK ? ebb_replay_begin(run, stage, plan) : (ebb_replay){0};
     uint32_t taken = 0;
     for (; status == EBB_OK && taken < plan->step_count; taken++) {
-        status = take_step(run, &plan->steps[taken], &run->states[taken], error);
+        run->states[taken] = NULL;
+        status = ebb_replay_covers(&replay, plan, taken)
+                     ? ebb_replay_step(run, &replay, plan, taken, error)
+                     : take_step(run, &plan->steps[taken], &run->states[taken], error);
     }
     /* Work may be pending even after a failure, and it uses the states, the arenas and the slots.
      */
     for (uint32_t i = 1; i < program->device_count; i++) {
         status = ebb_device_wait(program->devices[i], run->lanes[i]->stream, status, error);
+    }
+    if (status == EBB_OK) {
+        ebb_replay_end(run, &replay, stage, plan);
     }
     for (uint32_t i = 0; i < taken; i++) {
         if (run->states[i]) {

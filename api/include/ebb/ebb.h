@@ -4,7 +4,7 @@
  * wrong. A call that fails changes nothing and leaks nothing, and sets `out_` handles to NULL.
  *
  * Ownership: release each handle once. Releasing NULL does nothing. Handles may be released in
- * any order: a model keeps its runtime alive, and a tensor needs neither. Structs and strings
+ * any order: a model, or a tensor on a device, keeps its runtime alive. Structs and strings
  * that a handle returns live as long as it does, and such structs only grow at the end.
  *
  * Threads: any call may be made from any thread, at the same time as others on the same handle,
@@ -57,8 +57,8 @@ EBB_API void ebb_settings_set_logger(ebb_settings *settings, ebb_logger logger, 
 /* Loads the backends that `settings` asks for. They are copied, and may be NULL. */
 EBB_FALLIBLE ebb_status ebb_runtime_create(const ebb_settings *settings, ebb_runtime **out_runtime,
                                            ebb_error *error);
-/* Shuts down now, or when its last model is released. Returns the bytes left in the ledger: what
- * models still hold, and otherwise 0 unless a plugin leaked. */
+/* Shuts down now, or with the last model or tensor that needs it. Returns the bytes left in the
+ * ledger: what models still hold, and otherwise 0 unless a plugin leaked. */
 EBB_API uint64_t ebb_runtime_release(ebb_runtime *runtime);
 
 /* Loads a backend by name ("onednn"), or from a file if `name_or_path` contains '/'. Models loaded
@@ -66,7 +66,8 @@ EBB_API uint64_t ebb_runtime_release(ebb_runtime *runtime);
  * that is already loaded does nothing. */
 EBB_FALLIBLE ebb_status ebb_runtime_load_backend(ebb_runtime *runtime, const char *name_or_path,
                                                  ebb_error *error);
-/* Closes and unmaps it. Fails with EBB_ERROR_IN_USE, naming them, while models use it. */
+/* Closes and unmaps it. Fails with EBB_ERROR_IN_USE, naming them, while models or
+ * tensors use it. */
 EBB_FALLIBLE ebb_status ebb_runtime_unload_backend(ebb_runtime *runtime, const char *name,
                                                    ebb_error *error);
 
@@ -126,7 +127,7 @@ enum { EBB_TRIM_CACHES = 1 }; /* drop plans and kernels' states too: the next ru
  * Returns the bytes by which that lowered the ledger. */
 EBB_API uint64_t ebb_runtime_trim(ebb_runtime *runtime, uint32_t flags);
 
-/* ---- Tensors: dense, row-major, in host memory, outside any ledger ---- */
+/* ---- Tensors: dense, row-major, outside any ledger, and on the host unless stated ---- */
 
 /* A tensor with memory of its own, filled with zeros. */
 EBB_FALLIBLE ebb_status ebb_tensor_create(ebb_dtype dtype, const int64_t *dims, size_t rank,
@@ -142,11 +143,28 @@ EBB_FALLIBLE ebb_status ebb_tensor_parse_onnx(const void *bytes, size_t size,
                                               ebb_tensor **out_tensor, ebb_error *error);
 EBB_API void ebb_tensor_release(ebb_tensor *tensor);
 
+/* Tensors on a loaded backend's device, such as "cuda", for models with "model.device_inputs" or
+ * "model.device_outputs". The backend cannot be unloaded while one exists. The first has memory of
+ * its own, uninitialised. The second is over the caller's, which must have the device's alignment;
+ * the caller's own work on that memory must be over before it is given to a call. */
+EBB_FALLIBLE ebb_status ebb_tensor_create_on(ebb_runtime *runtime, const char *device,
+                                             ebb_dtype dtype, const int64_t *dims, size_t rank,
+                                             ebb_tensor **out_tensor, ebb_error *error);
+EBB_FALLIBLE ebb_status ebb_tensor_wrap_on(ebb_runtime *runtime, const char *device,
+                                           ebb_dtype dtype, const int64_t *dims, size_t rank,
+                                           void *address, ebb_tensor **out_tensor,
+                                           ebb_error *error);
+/* Copies between two tensors of one type and shape that do not overlap, and waits for it. If both
+ * are on a device, it must be the same one. */
+EBB_FALLIBLE ebb_status ebb_tensor_copy(ebb_tensor *destination, const ebb_tensor *source,
+                                        ebb_error *error);
+
 EBB_API ebb_dtype ebb_tensor_dtype(const ebb_tensor *tensor);
 EBB_API size_t ebb_tensor_rank(const ebb_tensor *tensor);
 EBB_API const int64_t *ebb_tensor_dims(const ebb_tensor *tensor);
 EBB_API size_t ebb_tensor_bytes(const ebb_tensor *tensor);
-EBB_API void *ebb_tensor_data(const ebb_tensor *tensor);
+EBB_API const char *ebb_tensor_device(const ebb_tensor *tensor); /* "host", or the device's name */
+EBB_API void *ebb_tensor_data(const ebb_tensor *tensor);         /* an address on that device */
 
 /* ---- Models ---- */
 
@@ -167,6 +185,7 @@ typedef struct ebb_port_info {
     int32_t rank;                 /* -1 if it may vary */
     const int64_t *dims;          /* -1 where it may vary */
     const char *const *dim_names; /* the file's name for each dim, or "" */
+    const char *device;           /* where its tensor must be, as ebb_tensor_device says it */
 } ebb_port_info;
 
 typedef struct ebb_metadata_entry {

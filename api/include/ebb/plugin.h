@@ -103,9 +103,10 @@ typedef struct ebb_operand {
     ebb_layout layout;
     int32_t rank;        /* at load, -1 if unknown */
     const int64_t *dims; /* at load, negative if unknown; equal values below -1 are equal sizes */
-    /* Aligned to its element size, on the kernel's device. An input whose values decide an
-     * output's shape (Slice's bounds, Resize's scales) is in host memory for every kernel.
-     * Inputs are read-only. In a run on the host, an empty operand has an address too. */
+    /* On the kernel's device, at its `alignment`; on the host, aligned to the element size. An
+     * input whose values decide an output's shape (Slice's bounds, Resize's scales) is in host
+     * memory for every kernel. Inputs are read-only. In a run on the host, an empty operand has an
+     * address too. */
     void *data;
     /* NULL unless the operand is a tile: then its position in the whole tensor, and that tensor's
      * dims. They matter to ops whose result depends on position, such as Resize. */
@@ -176,8 +177,8 @@ typedef struct ebb_result_shape {
 
 /* Memory that the ledger counts and limits: uninitialised, and aligned to 64 bytes or more. The
  * two that allocate return NULL with `error` filled in; return EBB_ERROR_MEMORY then. To make way,
- * they may destroy the plugin's idle states and streams and give back its devices' memory: so never
- * allocate in those callbacks, or while holding a lock that they take. */
+ * they may destroy the plugin's idle states, streams and recordings, and give back its devices'
+ * memory: so never allocate in those callbacks, or while holding a lock that they take. */
 typedef struct ebb_allocator ebb_allocator;
 struct ebb_allocator {
     uint32_t struct_size;
@@ -206,6 +207,15 @@ typedef struct ebb_needs {
     /* Steps of one kernel with equal keys and equal workspace share one state, across models. */
     uint8_t key[EBB_MAX_KEY_BYTES];
 } ebb_needs;
+
+/* When the user's precision is fp16 or bf16, a float32 node may be offered to its kernel again,
+ * with that type for all its float32 operands but those in host memory. The core casts around it.
+ */
+enum {
+    EBB_NARROW_NEVER = 0,
+    EBB_NARROW_TO_FOLLOW = 1, /* if its inputs are narrow already; not for the likes of Exp */
+    EBB_NARROW_ALWAYS = 2     /* it gains more than the casts cost */
+};
 
 /* One implementation of one op. Only `run` is required. Any callback may be called from several
  * threads at once, `run` on the same instance and state too. The core has checked types and
@@ -249,6 +259,8 @@ typedef struct ebb_kernel {
     /* Allocates nothing. On a device, only enqueues on `stream`, copying what it needs of `step`.
      * It is not called when every output is empty, but an input may be. */
     ebb_status (*run)(const ebb_step *step, ebb_error *error);
+
+    int32_t narrowing; /* an EBB_NARROW_ value */
 } ebb_kernel;
 
 /* ---- Ops of the plugin's own ---- */
@@ -319,6 +331,16 @@ typedef struct ebb_device_definition {
     ebb_status (*wait)(void *data, void *stream, ebb_error *error);
 
     uint64_t memory_bytes; /* all that it has, for the default limit; 0 if that is unknown */
+
+    /* Optional, all four or none. Between the first two the core calls kernels' `run` as usual, and
+     * their work is kept and not done. It may then be replayed on that stream any number of times,
+     * while the states and addresses that it saw are valid. `end_recording` follows each
+     * `begin_recording` that succeeds. If either fails, the steps go on running one by one. */
+    ebb_status (*begin_recording)(void *data, void *stream, ebb_error *error);
+    ebb_status (*end_recording)(void *data, void *stream, void **out_recording, ebb_error *error);
+    ebb_status (*replay)(void *data, void *stream, void *recording, ebb_error *error);
+    void (*destroy_recording)(void *data, void *recording);
+    uint64_t recorded_step_bytes; /* about what a recording takes by itself for each step */
 } ebb_device_definition;
 
 /* ---- The host and the entry point ---- */
@@ -347,6 +369,10 @@ struct ebb_host {
     ebb_status (*add_op)(const ebb_host *host, const ebb_op_definition *op, ebb_error *error);
     ebb_status (*add_device)(const ebb_host *host, const ebb_device_definition *device,
                              ebb_error *error);
+
+    /* Says how much of that device's memory is in use outside the ledger, in place of the last
+     * such figure. It allocates nothing and takes no lock. */
+    void (*set_untracked)(const ebb_host *host, const char *device, uint64_t bytes);
 };
 
 typedef struct ebb_plugin_descriptor {
