@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
-from support import ebb, ebb_json, make_model, model_file
+from support import BUILD_DIR, ebb, ebb_json, make_model, model_file
 
 MIB = 1 << 20
 
@@ -54,6 +54,18 @@ def test_the_least_limit_is_enough_and_a_byte_less_is_not(model, backend, comman
     least = ebb_json("plan", *flags)["least_limit_bytes"]
     assert ebb_json(command, *flags, "--memory-limit", least)["peak_bytes"] <= least
     assert ebb(command, *flags, "--memory-limit", least - 1).returncode == 4
+
+
+def test_under_a_limit_kernels_get_their_least_workspace_before_a_request_is_refused(tmp_path):
+    nodes = [make_node("Neg", ["x"], ["y"])]
+    model = model_file(make_model(nodes, {"x": (np.float32, [256])}, ["y"]), tmp_path)
+    flags = [model, "--shape", "256", "--plugin", BUILD_DIR / "tests/plugins/faulty.so"]
+    flags += ["--set", "faulty.fault=wants_workspace"]
+    free = ebb_json("plan", *flags)
+    assert free["least_limit_bytes"] < 8 * MIB < 32 * MIB < free["workspace_bytes"]
+    flags += ["--memory-limit", "8M"]
+    limited = ebb_json("plan", *flags)
+    assert 0 < limited["workspace_bytes"] < ebb_json("run", *flags)["peak_bytes"] < 8 * MIB
 
 
 @pytest.mark.parametrize("limit", ["memory.limit=2M", "model.memory_limit=2M", "memory.limit=1K"])
