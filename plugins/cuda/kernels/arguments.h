@@ -192,13 +192,13 @@ typedef struct cuda_index_arguments {
 /* ---- Reductions and rows ---- */
 
 /* A result is after(combine(before(term)) * scale). A block makes CUDA_THREADS / `lanes` of them.
- */
+ * Results of type float64 are partial ones, which are stored as they were combined. */
 typedef struct cuda_reduce_arguments {
     cuda_walk results; /* the result, and the source */
     cuda_walk terms;   /* the source */
     cuda_tensor to, from;
     cuda_formula before, combine, after;
-    float scale;
+    double scale;
     int32_t lanes; /* threads for each result: a power of two */
     int32_t terms_are_adjacent;
     int64_t parts; /* of the terms, each with results of its own, one set after another */

@@ -1,30 +1,46 @@
-/* Reductions over any axes. Terms are combined in a fixed order, so results repeat exactly. */
+/* Reductions over any axes. Terms are combined in a fixed order, so results repeat exactly, and in
+ * double precision, so that the mean of equal terms is that term. */
 #ifndef EBB_PLUGINS_CUDA_KERNELS_REDUCE_CUH
 #define EBB_PLUGINS_CUDA_KERNELS_REDUCE_CUH
 
 #include "plugins/cuda/kernels/formulas.cuh"
 
-DEVICE float combine_terms(cuda_formula formula, float a, float b) {
+DEVICE double combine_terms(cuda_formula formula, double a, double b) {
     return formula == CUDA_ADD        ? a + b
            : formula == CUDA_MULTIPLY ? a * b
-           : formula == CUDA_MAXIMUM  ? maximum(a, b)
-                                      : minimum(a, b);
+           : isnan(b)                 ? b
+           : formula == CUDA_MAXIMUM  ? greatest_of(a, b)
+                                      : least_of(a, b);
 }
 
-DEVICE float reduce_lane(const cuda_reduce_arguments &job, int64_t offset, int64_t first,
-                         int64_t end) {
-    float total = job.combine == CUDA_ADD        ? 0
-                  : job.combine == CUDA_MULTIPLY ? 1
-                  : job.combine == CUDA_MAXIMUM  ? -INFINITY
-                                                 : INFINITY;
+DEVICE double reduce_lane(const cuda_reduce_arguments &job, int64_t offset, int64_t first,
+                          int64_t end) {
+    double total = job.combine == CUDA_ADD        ? 0
+                   : job.combine == CUDA_MULTIPLY ? 1
+                   : job.combine == CUDA_MAXIMUM  ? -INFINITY
+                                                  : INFINITY;
     for (int64_t i = first; i < end; i += job.lanes) {
-        const float term = load_real(job.from, offset + locate<1>(job.terms, i).at[0]);
+        const int64_t at = offset + locate<1>(job.terms, i).at[0];
+        const double term = job.from.dtype == EBB_FLOAT64 ? as<double>(job.from.address)[at]
+                                                          : load_real(job.from, at);
         total = combine_terms(job.combine, total,
                               job.before == CUDA_SQUARE ? term * term
-                              : job.before == CUDA_ABS  ? fabsf(term)
+                              : job.before == CUDA_ABS  ? fabs(term)
                                                         : term);
     }
     return total;
+}
+
+DEVICE void store_total(const cuda_reduce_arguments &job, int64_t offset, double total) {
+    if (job.to.dtype == EBB_FLOAT64) {
+        as<double>(job.to.address)[offset] = total;
+        return;
+    }
+    total *= job.scale;
+    store_real(job.to, offset,
+               static_cast<float>(job.after == CUDA_SQRT  ? sqrt(total)
+                                  : job.after == CUDA_LOG ? log(total)
+                                                          : total));
 }
 
 /* Neighbouring threads take neighbouring terms of one result, or the same term of neighbouring
@@ -36,7 +52,7 @@ DEVICE void reduce(const cuda_reduce_arguments &job) {
     const int64_t groups = divide_up(job.results.count, results_at_once);
     const int64_t part_size = divide_up(job.terms.count, job.parts);
     each_task<block::size>(groups * job.parts, [&](int64_t part) {
-        SHARED float totals[block::size];
+        SHARED double totals[block::size];
         const int64_t first = take_digit(&part, groups) * results_at_once;
         const int64_t end = least_of((part + 1) * part_size, job.terms.count);
         const auto lane_of = [&](int thread) { return thread / lane_pitch % job.lanes; };
@@ -61,11 +77,8 @@ DEVICE void reduce(const cuda_reduce_arguments &job) {
         block::each([&](int thread) {
             const int64_t result = result_of(thread);
             if (lane_of(thread) == 0 && result < job.results.count) {
-                const float total = totals[thread] * job.scale;
-                store_real(job.to, part * job.results.count + locate<1>(job.results, result).at[0],
-                           job.after == CUDA_SQRT  ? sqrtf(total)
-                           : job.after == CUDA_LOG ? logf(total)
-                                                   : total);
+                store_total(job, part * job.results.count + locate<1>(job.results, result).at[0],
+                            totals[thread]);
             }
         });
     });

@@ -80,7 +80,7 @@ static cuda_reduce_arguments describe(const ebb_step *step) {
     }
     cuda_walk_simplify(&job.terms);
     cuda_walk_simplify(&job.results);
-    job.scale = recipe->averages ? 1 / (float)job.terms.count : 1;
+    job.scale = recipe->averages ? 1 / (double)job.terms.count : 1;
     share_out_threads(&job);
     return job;
 }
@@ -99,19 +99,18 @@ static ebb_status measure_reduction(const ebb_step *step, ebb_needs *out_needs, 
     const cuda_reduce_arguments job = describe(step);
     const int64_t parts = useful_parts(step, &job);
     out_needs->preferred_workspace_bytes =
-        parts > 1 ? parts * job.results.count * sizeof(float) : 0;
+        parts > 1 ? parts * job.results.count * sizeof(double) : 0;
     return EBB_OK;
 }
 
 static ebb_status run_reduction(const ebb_step *step, ebb_error *error) {
     cuda_reduce_arguments job = describe(step);
     const int64_t results = job.results.count;
-    const int64_t parts = (int64_t)(step->workspace_bytes / sizeof(float)) / results;
+    const int64_t parts = (int64_t)(step->workspace_bytes / sizeof(double)) / results;
     if (parts > 1) {
         cuda_reduce_arguments first = job;
-        first.to = job.from = (cuda_tensor){cuda_address_of(step->workspace), EBB_FLOAT32};
-        first.after = job.before = CUDA_IDENTITY;
-        first.scale = 1;
+        first.to = job.from = (cuda_tensor){cuda_address_of(step->workspace), EBB_FLOAT64};
+        job.before = CUDA_IDENTITY;
         first.parts = parts;
         CUDA_TRY(CUDA_LAUNCH(step, reduce, &first, count_blocks(&first), CUDA_THREADS, error));
         job.results = (cuda_walk){results, 1, {{results, {1, 1}}}};
