@@ -31,9 +31,10 @@ static void raise_peak(ebb_account *account, uint64_t level) {
 }
 
 ebb_status ebb_account_refuse(const ebb_account *account, uint64_t needed, ebb_error *error) {
-    ebb_error_set(error, EBB_ERROR_MEMORY, "needs at least %s, over the %smemory limit of %s",
+    ebb_error_set(error, EBB_ERROR_MEMORY, "needs at least %s, over the %smemory limit of %s%s%s",
                   ebb_bytes_text(needed).text, account->of_model ? "model's " : "",
-                  ebb_bytes_text(account->limit).text);
+                  ebb_bytes_text(account->limit).text, account->device ? " on " : "",
+                  account->device ? account->device : "");
     error->needed_bytes = needed;
     error->limit_bytes = account->limit;
     ebb_error_set_refusal(error, account->of_model ? EBB_REFUSED_BY_MODEL : EBB_REFUSED_BY_DEVICE);

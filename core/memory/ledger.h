@@ -14,6 +14,7 @@ typedef struct ebb_account {
     _Atomic uint64_t untracked;
     uint64_t limit; /* 0: none */
     bool of_model;
+    const char *device; /* for messages: the name of the device whose it is, unless the host's */
 } ebb_account;
 
 typedef struct ebb_ledger {

@@ -124,6 +124,7 @@ static ebb_status add_device(const ebb_host *host, const ebb_device_definition *
     EBB_TRY(check_device(&device->definition, error));
     ebb_device_set_limit(device, plugin->services->device_limit(plugin->services->settings,
                                                                 plugin->descriptor.name));
+    device->account.device = device->definition.name;
     device->plugin = &plugin->account;
     device->next = plugin->devices;
     plugin->devices = device;

@@ -152,6 +152,14 @@ uint64_t ebb_lanes_trim(ebb_lanes *lanes, const ebb_account *device) {
     return freed;
 }
 
+void ebb_lanes_forget_recordings(ebb_lanes *lanes) {
+    pthread_mutex_lock(&lanes->lock);
+    for (ebb_lane *lane = lanes->first; lane; lane = lane->next) {
+        ebb_repeats_forget(lane->repeats, 0);
+    }
+    pthread_mutex_unlock(&lanes->lock);
+}
+
 uint64_t ebb_lanes_drop(ebb_lanes *lanes, const ebb_account *plugin) {
     uint64_t freed = 0;
     pthread_mutex_lock(&lanes->lock);

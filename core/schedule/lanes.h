@@ -60,6 +60,9 @@ void ebb_lanes_stop(ebb_lanes *lanes);
 uint64_t ebb_lanes_trim(ebb_lanes *lanes, const ebb_account *device);
 uint64_t ebb_lanes_drop(ebb_lanes *lanes, const ebb_account *plugin);
 
+/* Destroys the recordings that no run is using. */
+void ebb_lanes_forget_recordings(ebb_lanes *lanes);
+
 /* A lane on the device. Return it vacated, with no work pending on its stream. */
 EBB_MUST_CHECK ebb_status ebb_lane_lease(ebb_lanes *lanes, ebb_device *device, ebb_lane **out_lane,
                                          ebb_error *error);

@@ -88,6 +88,7 @@ void ebb_scheduler_enter(ebb_scheduler *scheduler) {
 
 void ebb_scheduler_leave(ebb_scheduler *scheduler) {
     notice_fork(scheduler);
+    ebb_lanes_forget_recordings(&scheduler->lanes); /* other models soon make theirs again */
     pthread_mutex_lock(&scheduler->lock);
     if (--scheduler->models == 0) {
         scheduler->threads_started = false;

@@ -230,6 +230,7 @@ static ebb_status end_recording(void *data, void *given, void **out_recording, e
         calls->cuGraphDestroy(graph);
     }
     cuda_overhead_changed(&backend->memory);
+    cuda_measure_overhead(&backend->memory);
     cuda_leave(&visit);
     if (status != EBB_OK) {
         calls->host->log(calls->host, EBB_LOG_INFO, "no graph for now: %s", error->message);
