@@ -1,4 +1,10 @@
 if(NOT TARGET ebb_cuda)
+  add_test(NAME test_cuda COMMAND echo "The cuda backend was not built.")
+  if("$ENV{CI}" STREQUAL "true")
+    set_tests_properties(test_cuda PROPERTIES FAIL_REGULAR_EXPRESSION "not built")
+  else()
+    set_tests_properties(test_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "not built")
+  endif()
   return()
 endif()
 enable_language(CXX)
@@ -21,3 +27,24 @@ endforeach()
 ebb_add_plugin(survey survey.c)
 target_link_libraries(survey PRIVATE ebb_cuda_parts)
 set_target_properties(survey PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(cuda_application STATIC application.c)
+target_link_libraries(cuda_application PUBLIC
+  ebb_test_session ebb_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(cuda_application ebb_cuda cuda_double)
+
+foreach(name caches failures machines tensors)
+  ebb_add_test(test_cuda_${name}.c cuda_application cuda_double)
+endforeach()
+
+# One program for both drivers. On a GPU it reads the whole card's figures, so it runs alone.
+add_executable(test_cuda_contract test_cuda_contract.c)
+target_link_libraries(test_cuda_contract PRIVATE cuda_application)
+set(vocoder ${PROJECT_BINARY_DIR}/tests/support/upsampler.onnx)
+add_test(NAME test_cuda_contract COMMAND test_cuda_contract ${vocoder})
+set_tests_properties(test_cuda_contract PROPERTIES
+  ENVIRONMENT "LD_LIBRARY_PATH=${double_folder};${sanitizer_options}")
+if(NOT EBB_SANITIZE)
+  add_test(NAME test_cuda_contract_on_a_gpu COMMAND test_cuda_contract ${vocoder})
+  set_tests_properties(test_cuda_contract_on_a_gpu PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+endif()

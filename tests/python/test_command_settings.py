@@ -44,7 +44,8 @@ def ini(folder, text, name="ebb.ini"):
 
 def test_plugins_lists_the_loaded_in_order_then_the_others_with_reasons():
     assert loaded() == loaded("--backends", "onednn") == ["onednn", "ref"]
-    ref, onednn = ebb_json("plugins", "--disable-backend", "onednn")["plugins"]
+    ref, *others = ebb_json("plugins", "--disable-backend", "onednn")["plugins"]
+    (onednn,) = (each for each in others if each["name"] != "cuda")
     assert (ref["name"], ref["loaded"], ref["reason"]) == ("ref", True, None)
     assert ref["kernel_count"] > 0
     assert (onednn["name"], onednn["loaded"]) == ("onednn", False)
@@ -182,6 +183,7 @@ def test_every_plugin_folder_is_searched(tmp_path):
         (tmp_path / name / f"ebb_{name}.so").write_text("not a plugin")
         flags += ["--plugin-dir", tmp_path / name]
     listed = {each["name"]: each["loaded"] for each in ebb_json("plugins", *flags)["plugins"]}
+    assert not listed.pop("cuda", False)
     assert listed == {"onednn": True, "ref": True, "first": False, "second": False}
     assert ebb("plugins", *flags, "--backends", "second").returncode == 5
 

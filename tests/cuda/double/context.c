@@ -17,7 +17,10 @@ static _Thread_local struct {
     int depth;
     CUstreamCaptureMode mode;
     bool is_capturing;
+    bool restricts_others;
 } thread;
+
+static _Atomic int global_captures;
 
 void require_context(void) {
     REQUIRE(thread.depth > 0);
@@ -25,13 +28,22 @@ void require_context(void) {
 
 void require_no_capture(void) {
     REQUIRE(!thread.is_capturing);
-    REQUIRE(!double_the_machine()->application_is_capturing ||
-            thread.mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+    REQUIRE(global_captures == 0 || thread.mode == CU_STREAM_CAPTURE_MODE_RELAXED);
 }
 
-void set_capturing(bool is_capturing) {
-    REQUIRE(thread.is_capturing != is_capturing);
-    thread.is_capturing = is_capturing;
+/* Only the application may restrict other threads. The backend is known by its relaxed mode. */
+void begin_capturing(CUstreamCaptureMode mode) {
+    REQUIRE(!thread.is_capturing);
+    thread.is_capturing = true;
+    thread.restricts_others = mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+    REQUIRE(!thread.restricts_others || thread.mode != CU_STREAM_CAPTURE_MODE_RELAXED);
+    global_captures += thread.restricts_others;
+}
+
+void end_capturing(void) {
+    REQUIRE(thread.is_capturing);
+    thread.is_capturing = false;
+    global_captures -= thread.restricts_others;
 }
 
 int double_card_in_use(void) {
@@ -40,6 +52,11 @@ int double_card_in_use(void) {
 
 CUresult cuInit(unsigned int Flags) {
     REQUIRE(Flags == 0);
+    if (getenv("DOUBLE_LEAKS_AT_INIT")) {   // NOLINT(concurrency-mt-unsafe): nothing sets any
+        void *volatile lost = malloc(4321); /* as the real one is reported to */
+        lost = NULL;
+        (void)lost; // NOLINT(clang-analyzer-unix.Malloc)
+    }
     return FAILING() || double_the_machine()->cards == 0 ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
 }
 

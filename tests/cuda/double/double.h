@@ -19,8 +19,7 @@ typedef struct double_machine {
     uint64_t memory_bytes;
     bool has_virtual_memory;
     uint64_t largest_reservation;
-    bool breaks_captures;          /* as an application that synchronises the context does */
-    bool application_is_capturing; /* on another thread, in the default mode */
+    bool breaks_captures; /* as an application that synchronises the context does */
 } double_machine;
 
 double_machine *double_the_machine(void);

@@ -22,7 +22,8 @@ bool is_failing(const char *name);
 /* For calls that need a current context; and those that are also not allowed during a capture. */
 void require_context(void);
 void require_no_capture(void);
-void set_capturing(bool is_capturing);
+void begin_capturing(CUstreamCaptureMode mode);
+void end_capturing(void);
 
 /* What must all be gone when the context is. */
 typedef enum thing {

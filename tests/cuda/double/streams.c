@@ -190,11 +190,10 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
 
 CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
     require_context();
-    REQUIRE(mode != CU_STREAM_CAPTURE_MODE_GLOBAL); /* which restricts the application's threads */
     if (FAILING()) {
         return CUDA_ERROR_UNKNOWN;
     }
-    set_capturing(true);
+    begin_capturing(mode);
     hStream->capture = make_thing(GRAPH, sizeof *hStream->capture);
     return CUDA_SUCCESS;
 }
@@ -207,7 +206,7 @@ static void destroy_list(thing kind, CUgraph list) {
 }
 
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
-    set_capturing(false);
+    end_capturing();
     *phGraph = hStream->capture;
     hStream->capture = NULL;
     if (FAILING() || double_the_machine()->breaks_captures) {
