@@ -2,26 +2,52 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "geometries")
+
+import cards  # noqa: E402  it imports support
+
+CPU_BACKENDS = ["ref", "onednn"]
 
 
-@pytest.fixture(params=["ref", "onednn"])
+@pytest.fixture(params=CPU_BACKENDS)
 def backend(request):
     """Each CPU backend's name in turn, for --backends."""
     return request.param
+
+
+@pytest.fixture(params=[cards.DOUBLE, cards.GPU])
+def card(request, monkeypatch):
+    """Lets `--backends cuda` work, over the double and then on a GPU."""
+    cards.use(request.param, monkeypatch)
+    return request.param
+
+
+@pytest.fixture
+def double(monkeypatch):
+    cards.use(cards.DOUBLE, monkeypatch)
+
+
+@pytest.fixture(params=[*CPU_BACKENDS, cards.DOUBLE, cards.GPU])
+def any_backend(request, monkeypatch):
+    """As `backend`, and then "cuda" on each card."""
+    if request.param in CPU_BACKENDS:
+        return request.param
+    cards.use(request.param, monkeypatch)
+    return "cuda"
 
 
 def fail_if_skipped_in_ci(report):
     """CI installs all that the tests need, so a skip there hides a test that never runs."""
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
         report.outcome = "failed"
-        report.longrepr = f"no test may be skipped in CI: {report.longrepr}"
+        report.longrepr = f"only a test that needs a GPU may be skipped in CI: {report.longrepr}"
     return report
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    return fail_if_skipped_in_ci((yield))
+def pytest_runtest_makereport(item):
+    report = yield
+    return report if item.get_closest_marker("gpu") else fail_if_skipped_in_ci(report)
 
 
 @pytest.hookimpl(wrapper=True)

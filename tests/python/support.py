@@ -18,7 +18,6 @@ from models.requests import input_flags
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_DIR = ROOT / os.environ.get("EBB_BUILD_DIR", "build")
 COMMAND = BUILD_DIR / "bin" / "ebb"
-BACKENDS = ("ref", "onednn")
 
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-6
@@ -91,7 +90,9 @@ def run_ort(model: Path | onnx.ModelProto, inputs: dict[str, np.ndarray]) -> lis
     return session.run(None, {name: np.asarray(array) for name, array in inputs.items()})
 
 
-def assert_matches(actual, expected) -> None:
+def assert_matches(
+    actual, expected, relative=RELATIVE_TOLERANCE, absolute=ABSOLUTE_TOLERANCE
+) -> None:
     """Compares two arrays, or two lists of them.
 
     Shapes and types must be equal, and so must integers, infinities and NaNs. Other numbers need a
@@ -99,7 +100,7 @@ def assert_matches(actual, expected) -> None:
     """
     if isinstance(expected, list | tuple):
         for one_actual, one_expected in zip(actual, expected, strict=True):
-            assert_matches(one_actual, one_expected)
+            assert_matches(one_actual, one_expected, relative, absolute)
         return
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
@@ -112,7 +113,7 @@ def assert_matches(actual, expected) -> None:
     difference = actual[finite] - wanted
     largest = np.abs(difference).max(initial=0)
     error, size = np.linalg.norm(difference), np.linalg.norm(wanted)
-    assert error < RELATIVE_TOLERANCE * size or largest < ABSOLUTE_TOLERANCE, (
+    assert error < relative * size or largest < absolute, (
         f"L2 error {error:.3g} against a norm of {size:.3g}; largest difference {largest:.3g}"
     )
 

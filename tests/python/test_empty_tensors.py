@@ -240,9 +240,9 @@ def written(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("passes", [[], ["--no-passes"]], ids=["passes", "no_passes"])
-def test_empty_tensors_go_through_every_op(written, backend, passes):
+def test_empty_tensors_go_through_every_op(written, any_backend, passes):
     folder, trials = written
-    cases = conform(folder, "--backends", backend, *passes)
+    cases = conform(folder, "--backends", any_backend, *passes)
     faults = {
         name: why
         for name, why in reasons(cases, "failed").items()

@@ -10,7 +10,6 @@ import pytest
 from onnx import TensorProto, helper
 
 import graphs
-import support
 import test_onnx_opsets as opsets
 import test_passes_fuse as fuse
 import test_passes_simplify as simplify
@@ -19,20 +18,20 @@ from graphs import batch_norm, conv
 
 
 @pytest.fixture
-def check(tmp_path):
+def check(tmp_path, any_backend):
     """Takes {name: (model, inputs)} or {name: (model, inputs, expected outputs)}."""
 
     def run(cases):
         for name, (model, inputs, *given) in cases.items():
             expected = given[0] if given else graphs.run_as_written(model, inputs)
             write_case(tmp_path / name, model, (inputs.values(), expected))
-        for backend, passes in product(support.BACKENDS, [[], ["--no-passes"]]):
+        for passes in [[], ["--no-passes"]]:
             results = conform(
-                tmp_path, "--backends", backend, *passes, "--rtol=1e-4", "--atol=1e-4"
+                tmp_path, "--backends", any_backend, *passes, "--rtol=1e-4", "--atol=1e-4"
             )
             assert len(results) == len(cases)
             why = reasons(results)
-            assert not why, f"{backend} {passes}\n" + "\n".join(map(": ".join, why.items()))
+            assert not why, f"{passes}\n" + "\n".join(map(": ".join, why.items()))
 
     return run
 

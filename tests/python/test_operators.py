@@ -24,8 +24,8 @@ from single_ops import (
 
 
 @pytest.fixture(params=[[], ["--no-passes"]], ids=["passes", "no_passes"])
-def flags(request, backend):
-    return ["--backends", backend, *request.param]
+def flags(request, any_backend):
+    return ["--backends", any_backend, *request.param]
 
 
 # ---- Windows ----

@@ -38,7 +38,7 @@ def test_functions_are_right_in_each_type_and_outside_their_domains(tmp_path):
     check(tmp_path, cases, atol=1e-30)
 
 
-def test_activations_read_their_attributes(tmp_path, backend):
+def test_activations_read_their_attributes(tmp_path, any_backend):
     x = normal(3, 50) * 2
     cases = [
         case("Celu", x, alpha=0.3),
@@ -51,7 +51,7 @@ def test_activations_read_their_attributes(tmp_path, backend):
         case("Shrink", np.arange(-5, 6, dtype=np.int32), lambd=1.5, bias=1.0),
     ]
     old_selu = case("Selu", F32([-INF, 1]), opset=5).gives(F32([-1.0507 * 1.6732, 1.0507]))
-    check(tmp_path, [*(c.as_in_onnx_runtime() for c in cases), old_selu], "--backends", backend)
+    check(tmp_path, [*(c.as_in_onnx_runtime() for c in cases), old_selu], "--backends", any_backend)
 
 
 def test_infinities_and_nans_are_told_apart_in_each_type(tmp_path):

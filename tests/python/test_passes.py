@@ -18,8 +18,10 @@ PASSES = [
     "fuse-layer-norm",
     "fuse-gelu",
     "fuse-swish",
+    "fuse-attention",
     "fuse-conv-epilogue",
     "fuse-matmul-epilogue",
+    "narrow-floats",
     "channels-last",
 ]
 

@@ -63,24 +63,29 @@ def batches():
         yield pytest.param(FIRST_SEED + start, marks=[mark] if start else [])
 
 
-@pytest.mark.parametrize("first", list(batches()))
-def test_random_graphs_give_the_same_results_everywhere(first, tmp_path):
-    for seed in range(first, first + BATCH):
-        write_random_case(tmp_path, seed)
+@pytest.fixture(scope="module", params=list(batches()))
+def written(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("random")
+    for seed in range(request.param, request.param + BATCH):
+        write_random_case(folder, seed)
+    return request.param, folder
+
+
+def test_random_graphs_give_the_same_results_everywhere(written, any_backend):
+    first, folder = written
     passes = [each["name"] for each in support.ebb_json("passes")["passes"]]
     some = np.random.default_rng(first).choice(passes, len(passes) // 2, replace=False)
     faults = {}
-    for backend in support.BACKENDS:
-        for flags in (
-            ["--threads", "3"],
-            ["--no-passes"],
-            [flag for name in some for flag in ("--disable-pass", str(name))],
-        ):
-            cases = conform(tmp_path, "--backends", backend, *flags)
-            assert len(cases) == BATCH
-            for name, why in reasons(cases).items():
-                faults.setdefault(name, f"{backend} {' '.join(flags)}: {why}")
-    assert not faults, "\n".join(f"{tmp_path / name}: {why}" for name, why in faults.items())
+    for flags in (
+        ["--threads", "3"],
+        ["--no-passes"],
+        [flag for name in some for flag in ("--disable-pass", str(name))],
+    ):
+        cases = conform(folder, "--backends", any_backend, *flags)
+        assert len(cases) == BATCH
+        for name, why in reasons(cases).items():
+            faults.setdefault(name, f"{' '.join(flags)}: {why}")
+    assert not faults, "\n".join(f"{folder / name}: {why}" for name, why in faults.items())
 
 
 @pytest.mark.release
