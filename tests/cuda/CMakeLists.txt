@@ -28,6 +28,13 @@ ebb_add_plugin(survey survey.c)
 target_link_libraries(survey PRIVATE ebb_cuda_parts)
 set_target_properties(survey PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+# NVIDIA's own libraries, which its wheels keep off the loader's path.
+file(GENERATE OUTPUT survey.ini CONTENT "[runtime]
+plugins = $<TARGET_FILE:survey>
+[survey]
+library_dirs = ${EBB_CUDA_INCLUDE_DIR}/../lib, ${EBB_CUDNN_INCLUDE_DIR}/../lib
+")
+
 add_library(cuda_application STATIC application.c)
 target_link_libraries(cuda_application PUBLIC
   ebb_test_session ebb_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -11,22 +11,18 @@ typedef struct survey {
     cuda_descriptors card;
 } survey;
 
-static ebb_status specialize(const ebb_step *step, ebb_allocator *allocator, void **out_state,
-                             ebb_error *error) {
+static ebb_status choose(const ebb_step *step, uint64_t allowance, cuda_engine *engine,
+                         ebb_error *error) {
     const survey *self = step->plugin;
-    cuda_engine *engine = *out_state = allocator->allocate(allocator, sizeof *engine, error);
-    if (!engine) {
-        return EBB_ERROR_MEMORY;
-    }
     const cuda_planner planner = {&self->calls, NULL, self->card.made[0]};
     const cuda_convolution convolution = cuda_convolution_of(step);
-    CUDA_TRY(cuda_engine_choose(&planner, &convolution, step->workspace_bytes, engine, error));
+    CUDA_TRY(cuda_engine_choose(&planner, &convolution, allowance, engine, error));
     const cuda_window *window = &convolution.window;
     fprintf(stderr,
             "{\"found\": %d, \"transposed\": %d, \"half\": %d, \"wanted\": %u, \"fused\": %u, "
             "\"allowance\": %llu, \"workspace\": %llu, \"channels\": [%lld, %lld]}\n",
             engine->plan != NULL, convolution.transposed, convolution.dtype == EBB_FLOAT16,
-            convolution.wanted, engine->fused, (unsigned long long)step->workspace_bytes,
+            convolution.wanted, engine->fused, (unsigned long long)allowance,
             (unsigned long long)engine->workspace_bytes, (long long)window->input_channels,
             (long long)window->output_channels);
     return EBB_OK;
@@ -34,6 +30,24 @@ static ebb_status specialize(const ebb_step *step, ebb_allocator *allocator, voi
 
 static void destroy_state(void *plugin, void *state) {
     cuda_engine_destroy(&((const survey *)plugin)->calls, state);
+}
+
+static ebb_status specialize(const ebb_step *step, ebb_allocator *allocator, void **out_state,
+                             ebb_error *error) {
+    *out_state = allocator->allocate(allocator, sizeof(cuda_engine), error);
+    return *out_state ? choose(step, step->workspace_bytes, *out_state, error) : EBB_ERROR_MEMORY;
+}
+
+/* So that `ebb plan` surveys requests too large to run here. */
+static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
+    const cuda_op *op = step->kernel_data;
+    CUDA_TRY(op->kernel.measure(step, out_needs, error));
+    if (out_needs->key_bytes) {
+        cuda_engine engine;
+        CUDA_TRY(choose(step, out_needs->preferred_workspace_bytes, &engine, error));
+        destroy_state(step->plugin, &engine);
+    }
+    return EBB_OK;
 }
 
 /* With zeros a detector would find nothing, and its later layers would never run. */
@@ -80,6 +94,7 @@ static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error
         kernel.struct_size = sizeof kernel;
         kernel.data = op;
         kernel.create = NULL;
+        kernel.measure = measure;
         kernel.specialize = specialize;
         kernel.destroy_state = destroy_state;
         kernel.run = run;
