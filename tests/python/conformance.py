@@ -1,6 +1,7 @@
 """Writes cases in ONNX's test-data layout, and runs any number of them in one `ebb conform`."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from onnx import TensorProto, numpy_helper
 
 import support
 
-SUITE = Path(onnx.__file__).parent / "backend" / "test" / "data"
+# Later releases of the package come without the cases, so a copy of them may be named.
+SUITE = Path(os.environ.get("ONNX_SUITE") or Path(onnx.__file__).parent / "backend/test/data")
 PLAIN_TYPES = {
     *(TensorProto.BOOL, TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
     *(TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64),

@@ -18,6 +18,7 @@ from models.requests import input_flags
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_DIR = ROOT / os.environ.get("EBB_BUILD_DIR", "build")
 COMMAND = BUILD_DIR / "bin" / "ebb"
+WRAPPER = os.environ.get("EBB_WRAPPER", "").split()  # a checker, for each `ebb run` on cuda
 
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-6
@@ -38,7 +39,7 @@ def ebb(*args, env=None, **options) -> subprocess.CompletedProcess[str]:
     """
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("EBB_")}
     done = subprocess.run(
-        [COMMAND, *map(str, args)],
+        [*(WRAPPER if args[:1] == ("run",) and "cuda" in args else []), COMMAND, *map(str, args)],
         env=inherited | (env or {}),
         capture_output=True,
         text=True,

@@ -20,8 +20,8 @@ REFUSED_OPS = {"ImageDecoder"}  # of those that plain cases use
 
 
 @pytest.fixture(params=[[], ["--no-passes"]], ids=["passes", "no_passes"])
-def flags(request, backend):
-    return ["--backends", backend, *request.param]
+def flags(request, any_backend):
+    return ["--backends", any_backend, *request.param]
 
 
 @cache
