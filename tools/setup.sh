@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs whatever is missing of the Debian or Ubuntu packages, and of the pinned Python packages
-# in .venv. test includes demo; lint and fuzz include test.
+# in .venv. test includes demo; the others include test. cuda adds NVIDIA's wheels, about 1 GiB,
+# unless there is a toolkit with cuDNN already.
 #
-#   tools/setup.sh demo|test|lint|fuzz
+#   tools/setup.sh demo|test|lint|fuzz|cuda
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
@@ -54,6 +55,12 @@ install_python_packages() {
     fi
 }
 
+has_cuda_toolkit() {
+    local nvcc
+    nvcc=$(PATH=$PATH:/usr/local/cuda/bin command -v nvcc) &&
+        printf '#include <%s>\n' cublasLt.h cudnn.h | "$nvcc" -E -x c++ - >/dev/null 2>&1
+}
+
 case $level in
 demo) install_system_packages "${demo_packages[@]}" ;;
 test) install_system_packages "${test_packages[@]}" ;;
@@ -61,9 +68,15 @@ fuzz)
     install_system_packages "${test_packages[@]}" clang libclang-rt-dev llvm
     level="test" # it needs no more Python packages
     ;;
+cuda)
+    install_system_packages "${test_packages[@]}"
+    level="test"
+    install_python_packages
+    has_cuda_toolkit || level=cuda
+    ;;
 lint) install_system_packages "${lint_packages[@]}" ;;
 *)
-    echo "usage: tools/setup.sh demo|test|lint|fuzz" >&2
+    echo "usage: tools/setup.sh demo|test|lint|fuzz|cuda" >&2
     exit 2
     ;;
 esac

@@ -37,6 +37,19 @@ test_with_onednn_3() {
         --ignore tests/python/test_lifetime.py
 }
 
+# CUDA 12 has the compiler for cards before the GTX 1660, and cuDNN 9.10 is the last to run on them.
+test_with_cuda_12() {
+    local build=build-cuda12
+    local prefix=$PWD/$build/toolkit
+    if [[ ! -e $prefix/include/cudnn.h ]]; then
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels \
+            --channel conda-forge cuda-version=12.9 cuda-nvcc-impl libcublas-dev libcudnn-dev=9.10
+    fi
+    cmake --preset test -B $build "-DEBB_NVCC=$prefix/bin/nvcc" "${cmake_options[@]}"
+    cmake --build $build
+    ctest --test-dir $build --parallel "$(nproc)" --output-on-failure --no-tests=error -R cuda
+}
+
 tools/setup.sh test
 cmake --preset test "${cmake_options[@]}"
 cmake --build build
@@ -46,8 +59,9 @@ ctest --test-dir build --build-config $tier --parallel "$(nproc)" --output-on-fa
 if [[ $tier == slow ]]; then
     if command -v micromamba >/dev/null; then
         test_with_onednn_3
+        test_with_cuda_12
     else
-        echo "Skipped: the tests against conda-forge's oneDNN 3, which need micromamba." >&2
+        echo "Skipped: the tests against oneDNN 3 and CUDA 12, which need micromamba." >&2
         [[ ${CI:-} != true ]]
     fi
 fi
