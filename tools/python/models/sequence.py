@@ -11,6 +11,7 @@ from models.builder import Builder, Weights
 VOCABULARY = 30522
 WIDTH = 384
 HEADS = 12
+LAYERS = 6
 MEL_BANDS = 80
 
 
@@ -57,7 +58,7 @@ def encoder(weights: Weights) -> onnx.ModelProto:
     net = Encoder(weights, "ids", ["N", "S"], onnx.TensorProto.INT64)
     table = net.weight("embedding", (VOCABULARY, WIDTH), 1)
     x = net.normalise("embedding", net.op("Gather", table, net.input))
-    for layer in range(6):
+    for layer in range(LAYERS):
         for part in (net.attention, net.feed_forward):
             name = f"{layer}.{part.__name__}"
             x = net.normalise(name, net.op("Add", part(name, x), x))

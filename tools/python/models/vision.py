@@ -7,6 +7,7 @@ import onnx
 from models.builder import Builder, Weights
 
 CLASSES = 1000
+STAGE_DEPTHS = (3, 4, 6, 3)  # of ResNet-50
 
 
 class Classifier(Builder):
@@ -66,7 +67,7 @@ def resnet50(weights: Weights) -> onnx.ModelProto:
     channels = 64
     x = net.normalised_conv("resnet.embedder.embedder", net.input, (3, channels), 7, stride=2)
     x = net.op("MaxPool", net.op("Relu", x), kernel_shape=[3, 3], pads=4 * [1], strides=[2, 2])
-    for stage, depth in enumerate([3, 4, 6, 3]):
+    for stage, depth in enumerate(STAGE_DEPTHS):
         for layer in range(depth):
             name = f"resnet.encoder.stages.{stage}.layers.{layer}"
             width = 256 << stage
