@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 bundle=$PWD/build-gpu
 
-programs=(bin/ebb tests/test_cuda_contract tests/lifetime/user_asan_c)
+programs=(bin/ebb tests/list_ops tests/test_cuda_contract tests/lifetime/user_asan_c)
 plugins=(lib/ebb/ebb_cuda.so lib/ebb/ebb_ref.so)
 
 prepare() {
@@ -35,23 +35,29 @@ stage_memory() {
     timeout 120 "$bundle/tests/test_cuda_contract" "$("$python" tools/python/fetch.py seeded-vocoder)"
 }
 
-stage_results() {
+# run_tests SECONDS PYTEST_ARGUMENT...
+run_tests() {
     local parallel=()
     if "$python" -c 'import xdist' 2>/dev/null; then
         parallel=(--numprocesses auto --maxprocesses 8)
     fi
-    timeout 180 "$python" -m pytest -q -p no:cacheprovider -m "gpu and not slow" "${parallel[@]}" \
-        "${gpu_tests[@]}"
+    timeout "$1" "$python" -m pytest -q -p no:cacheprovider -m "gpu and not slow" "${parallel[@]}" \
+        "${@:2}"
+}
+
+stage_results() {
+    local files
+    mapfile -t files < <(grep -lE '\b(card|any_backend)[,)]' tests/python/test_*.py)
+    run_tests 180 "${files[@]}"
 }
 
 # NVIDIA's own kernels are left out: they are slow to check, and not Ebb's to fix.
 stage_sanitizer() {
-    local tool jobs=() failed=0
+    local tool job jobs=() failed=0
     for tool in memcheck racecheck; do
         EBB_WRAPPER="compute-sanitizer --tool $tool --error-exitcode 99 --kernel-name kns=ebb_cuda_
             --report-api-errors no --log-file $scratch/$tool-%p.log" \
-            timeout 120 "$python" -m pytest -q -p no:cacheprovider -m gpu \
-            -k "fp32 or along_rows or copies or sampling" tests/python/test_cuda_kernels.py &
+            run_tests 120 -k "not (tf32 or no_passes)" tests/python/test_cuda_kernels.py &
         jobs+=($!)
     done
     for job in "${jobs[@]}"; do
@@ -91,7 +97,6 @@ export EBB_BUILD_DIR=$bundle EBB_CACHE_DIR=$scratch/cache ONNX_SUITE=$scratch/da
 wheels=$("$python" -c 'import glob, sys
 print(":".join(d for p in sys.path if p for d in glob.glob(p + "/nvidia/cu*/lib")))')
 export LD_LIBRARY_PATH=$bundle/libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}${wheels:+:$wheels}
-mapfile -t gpu_tests < <(grep -lE '\b(card|any_backend)[,)]' tests/python/test_*.py)
 
 "$bundle/bin/ebb" plugins --backends cuda --verbose # fails, with the reason, if there is no GPU
 failures=()

@@ -30,9 +30,8 @@ typedef struct cuda_engine {
     uint64_t workspace_bytes;
 } cuda_engine;
 
-#define CUDA_ENGINE_BYTES                                                                          \
-    ((uint64_t)100 << 10) /* that cuDNN keeps on the host for one, measured                        \
-                           */
+/* What cuDNN keeps on the host for one, as measured. */
+#define CUDA_ENGINE_BYTES ((uint64_t)100 << 10)
 
 /* Takes the best by cuDNN's heuristics that fits, is ready compiled, gives the same result in every
  * run, and keeps to the precision. Nothing is timed, so nothing is allocated on the card. */

@@ -186,8 +186,8 @@ def test_what_it_declines_runs_on_the_cpu_between_copies(card):
         return g.Relu(g.Conv(y, g.input(4, 4, 1, 1) / 8))
 
     model, feeds = graphs.build(mixed)
-    nodes = support.inspect(model, "--backends", "cuda,onednn")["nodes"]
+    nodes = support.inspect(model, *CUDA)["nodes"]
     placed = [(node["op"], node["backend"]) for node in nodes if node["op"][:4] != "ebb."]
     assert [pair for pair in placed if pair[0] == "Conv"] == [("Conv", "cuda"), ("Conv", "ref")]
     assert ("CumSum", "ref") in placed
-    graphs.assert_right(model, feeds, "--backends", "cuda,onednn")
+    graphs.assert_right(model, feeds, *CUDA)
