@@ -1,4 +1,4 @@
-/* Prints what the importer, the core and the default backends know of ops, for
+/* Prints what the importer, the core and the backends know of ops, for
  * tools/python/operators.py. The public API has no need of this, so it looks behind the handles.
  *
  *   list_ops OP...   prints   import OP FIRST_OPSET | schema DOMAIN.OP | kernel DOMAIN.OP BACKEND
@@ -39,6 +39,9 @@ int main(int count, char **words) {
     if (ebb_runtime_create(NULL, &runtime, &error) != EBB_OK) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
+    }
+    if (ebb_runtime_load_backend(runtime, "cuda", &error) != EBB_OK) {
+        fprintf(stderr, "without cuda: %s\n", error.message);
     }
     for (int i = 1; i < count; i++) {
         print_import(words[i]);

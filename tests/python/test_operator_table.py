@@ -2,8 +2,11 @@
 
 import onnx.defs
 
+import cards
 import operators
 import support
+
+pytestmark = cards.needs_plugin
 
 
 def test_the_page_is_current():
@@ -15,13 +18,13 @@ def test_the_page_is_current():
 
 def test_each_way_of_running_an_op_is_told_apart():
     rows = operators.page(operators.read_ops(support.BUILD_DIR)).splitlines()
-    assert "| Conv | 1 | ✓ | ✓ |  |" in rows
-    assert "| Size | 1 | ✓ |  |  |" in rows
-    assert "| Reshape | 1 |  |  | core |" in rows
-    assert "| Loop | 1 |  |  | core |" in rows
-    assert "| Upsample | 1 |  |  | importer |" in rows
-    assert "| StringConcat |  |  |  | refused |" in rows
-    assert "| ebb.FusedConv | ✓ | ✓ |  |" in rows
+    assert "| Conv | 1 | ✓ | ✓ | ✓ |  |" in rows
+    assert "| Size | 1 | ✓ |  |  |  |" in rows
+    assert "| Reshape | 1 |  |  |  | core |" in rows
+    assert "| Loop | 1 |  |  |  | core |" in rows
+    assert "| Upsample | 1 |  |  |  | importer |" in rows
+    assert "| StringConcat |  |  |  |  | refused |" in rows
+    assert "| ebb.FusedConv | ✓ | ✓ | ✓ |  |" in rows
 
 
 def test_ref_has_every_op_that_another_backend_has():

@@ -1,6 +1,7 @@
-"""Writes docs/operators.md from what a build with the tests and every CPU backend registers."""
+"""Writes docs/operators.md from what a build with the tests and every backend registers."""
 
 import argparse
+import os
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,7 @@ from the importer's table and the backends' registered kernels; a test fails if 
 | Column | Meaning |
 |---|---|
 | From opset | The op loads in this opset and every later one. [models.md](models.md) has the element types, and [meanings.md](meanings.md) the older meanings |
-| A backend | It has a kernel. `ref` takes every such node; others take [some types and attributes](onednn.md), and leave the rest to `ref` |
+| A backend | It has a kernel. `ref` takes every such node; [`onednn`](onednn.md#what-it-takes) and [`cuda`](cuda.md#what-it-takes) take some types and attributes, and leave the rest to `ref` |
 | Without a kernel | *core*: a view, control flow or the like, which the core carries out. *importer*: it becomes other ops, or a constant, at load. *refused*: a model that uses it does not load |
 
 `ebb inspect MODEL` shows where a given model's nodes run.
@@ -54,7 +55,9 @@ def read_ops(build_dir: Path) -> dict[str, Op]:
             since = schema.since_version
             introduced[schema.name] = min(since, introduced.get(schema.name, since))
     ops = {name: Op() for name in introduced}
-    listing = subprocess.check_output([build_dir / "tests" / "list_ops", *ops], text=True)
+    folders = [str(build_dir / "tests" / "cuda" / "double"), os.environ.get("LD_LIBRARY_PATH")]
+    env = os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
+    listing = subprocess.check_output([build_dir / "tests" / "list_ops", *ops], env=env, text=True)
     for fact, name, *rest in map(str.split, listing.splitlines()):
         op = ops.setdefault(name.removeprefix("."), Op())
         if fact == "import":
@@ -72,7 +75,7 @@ def table(heads: list[str], rows: list[list[str]]) -> str:
 
 
 def page(ops: dict[str, Op]) -> str:
-    backends = ["ref", *sorted({name for op in ops.values() for name in op.backends} - {"ref"})]
+    backends = ["ref", "onednn", "cuda"]
     heads = [*(f"`{name}`" for name in backends), "Without a kernel"]
     standard, own = [], []
     for name, op in ops.items():
