@@ -104,8 +104,10 @@ static bool match_result(attention *self, const ebb_value *shares) {
         return false;
     }
     ebb_node *transpose = ebb_sole_consumer(product->outputs[0]);
-    ebb_node *reshape =
-        permutes_by(transpose, heads_first) ? ebb_sole_consumer(transpose->outputs[0]) : NULL;
+    if (!permutes_by(transpose, heads_first)) {
+        return false;
+    }
+    ebb_node *reshape = ebb_sole_consumer(transpose->outputs[0]);
     return ebb_node_is(reshape, "", "Reshape") &&
            is_cut_of(transpose->outputs[0], reshape->outputs[0]) &&
            ebb_match_extend(match, product) && ebb_match_extend(match, transpose) &&

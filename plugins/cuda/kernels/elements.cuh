@@ -58,7 +58,7 @@ struct alignas(16) sixteen_bytes {
 
 /* The same with a type of that size, for moving bits. */
 template <class Work> DEVICE void with_bits(int bytes, Work work) {
-    if (bytes == 4) {
+    if (bytes == 4) { // NOLINT(bugprone-branch-clone): the types differ
         work(uint32_t());
     } else if (bytes == 2) {
         work(uint16_t());

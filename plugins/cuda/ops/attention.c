@@ -21,8 +21,8 @@ static cuda_heads heads_of(const ebb_step *step, const ebb_operand *operand, con
                             cuda_span(operand, 1, 4), dims[2] * dims[3], dims[3]};
     }
     const int64_t heads = ebb_op_int(step->op, counter);
-    return (cuda_heads){cuda_data(operand), heads,           dims[1], dims[2] / heads,
-                        dims[1] * dims[2],  dims[2] / heads, dims[2]};
+    const int64_t size = dims[2] / heads; // NOLINT(clang-analyzer-core.DivideZero): the core checks
+    return (cuda_heads){cuda_data(operand), heads, dims[1], size, dims[1] * dims[2], size, dims[2]};
 }
 
 static ebb_status run_attention(const ebb_step *step, ebb_error *error) {

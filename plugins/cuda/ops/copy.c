@@ -21,7 +21,7 @@ cuda_walk cuda_walk_over(const int64_t *dims, const ebb_operand *to, const ebb_o
 static bool widen(cuda_copy_arguments *job) {
     cuda_walk *walk = &job->walk;
     const uint64_t wider = 2 * (uint64_t)job->element_bytes;
-    bool can = wider <= WIDEST_ELEMENT && (job->to | job->from) % wider == 0 &&
+    bool can = wider <= WIDEST_ELEMENT && ((job->to | job->from) & (wider - 1)) == 0 &&
                walk->axes[0].size % 2 == 0 && walk->axes[0].strides[TO] == 1 &&
                walk->axes[0].strides[FROM] == 1;
     for (int32_t i = 1; i < walk->rank; i++) {

@@ -147,6 +147,7 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
     job.filler = cuda_length(cuda_input(step, 2)) ? cuda_data(step->inputs[2]) : 0;
     const int64_t count = cuda_length(pads) / 2;
     for (int64_t i = 0; i < count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the core checks the axes
         cuda_padded_axis *axis =
             axes[listed ? cuda_from_end(cuda_integer_at(listed, i), job.rank) : i];
         const int64_t before = cuda_integer_at(pads, i);

@@ -54,6 +54,7 @@ CUresult cuInit(unsigned int Flags) {
     REQUIRE(Flags == 0);
     if (getenv("DOUBLE_LEAKS_AT_INIT")) {   // NOLINT(concurrency-mt-unsafe): nothing sets any
         void *volatile lost = malloc(4321); /* as the real one is reported to */
+        (void)lost;
         lost = NULL;
         (void)lost; // NOLINT(clang-analyzer-unix.Malloc)
     }

@@ -84,7 +84,7 @@ uint64_t double_calls_of(const char *name) {
 }
 
 void count_things(thing kind, int64_t change) {
-    REQUIRE((things[kind] += change) >= 0);
+    REQUIRE(atomic_fetch_add(&things[kind], change) + change >= 0);
 }
 
 int64_t live_things(thing kind) {
