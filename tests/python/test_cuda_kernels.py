@@ -11,7 +11,7 @@ import graphs
 import support
 from cards import CUDA
 from geometries import ACTIVATIONS, Cases
-from single_ops import case, check_refusals, ints, normal
+from single_ops import case, check, check_refusals, ints, normal
 
 # `error`: the most relative L2 error. Both tf32 and fp16 keep 10 bits.
 Setup = namedtuple("Setup", "flags static error")
@@ -59,6 +59,14 @@ def test_without_an_engine_a_plain_kernel_serves_and_one_warning_says_so(double,
     assert log == ""
     _, log = cases.compare(tmp_path, {"Conv"}, "cuda", *CUDA, "--workspace-limit", 1)
     assert log.count("much slower kernel") == 1
+
+
+def test_a_product_takes_more_matrices_than_a_grid_has_rows(card, tmp_path):
+    """A grid's second and third axes end at 65,535."""
+    cases = Cases()
+    a, b = cases.normal((70_000, 2, 3)), cases.normal((70_000, 3, 2))
+    cases.add("MatMul", cases.value(a), cases.value(b))
+    cases.compare(tmp_path, {"MatMul"}, "cuda", *CUDA)
 
 
 def test_ops_along_rows(card, tmp_path):
@@ -164,6 +172,16 @@ def test_sampling_between_convolutions_keeps_their_layout(card):
     assert {node["backend"] for node in nodes if node["op"] != "ebb.Transfer"} == {"cuda"}
     assert [node["op"] for node in nodes].count("ebb.Reorder") == 4  # one input, three outputs
     graphs.assert_right(model, feeds, *CUDA)
+
+
+def test_roi_align_rounds_each_edge_before_it_counts_points(card, tmp_path):
+    """A fused multiply and add would give these extents of 1.5e-8 and 21.000002."""
+    image, bins = normal(1, 2, 40, 40), {"output_height": 7, "output_width": 7}
+    cases = [
+        case("RoiAlign", image, np.float32([box]), ints(0), opset=16, spatial_scale=scale, **bins)
+        for scale, box in [(0.1, [10, 10, 10, 90]), (0.3, [40, 40, 110, 110])]
+    ]
+    check(tmp_path, [one.as_in_onnx_runtime() for one in cases], *CUDA, atol=1e-4)
 
 
 def test_a_bad_index_is_an_error_that_names_it(card, tmp_path):

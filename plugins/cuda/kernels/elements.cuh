@@ -160,15 +160,14 @@ DEVICE void store_real(const cuda_tensor &tensor, int64_t offset, float value) {
     }
 }
 
-/* Threads of one kernel may overwrite each other's reports, all of which are true. */
+/* The first report stands. The host reads it after waiting for the stream. */
 DEVICE void report(const cuda_fault_box &box, int kind, int64_t value, int64_t axis, int64_t size) {
-    volatile cuda_fault *fault = as<cuda_fault>(box.address);
-    if (!fault->kind) {
+    cuda_fault *fault = as<cuda_fault>(box.address);
+    if (claim(&fault->kind, kind)) {
         fault->value = value;
         fault->axis = axis;
         fault->size = size;
         fault->op = box.op;
-        fault->kind = kind;
     }
 }
 

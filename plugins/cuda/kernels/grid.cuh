@@ -17,6 +17,16 @@ template <class T> DEVICE T *as(cuda_address address) {
     return reinterpret_cast<T *>(address);
 }
 
+/* Never fused with a sum that follows, as a product otherwise is on a card. */
+DEVICE float rounded_product(float a, float b) {
+    return __fmul_rn(a, b);
+}
+
+/* Sets a word that is 0. Of the threads that try, one gets true. */
+DEVICE bool claim(int64_t *word, int64_t value) {
+    return atomicCAS(reinterpret_cast<unsigned long long *>(word), 0, value) == 0;
+}
+
 /* A value for each thread of a block, which lasts from one `each` to the next. */
 template <class T> struct per_thread {
     T value;

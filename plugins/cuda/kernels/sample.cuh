@@ -120,7 +120,10 @@ template <class T> DEVICE void align_element(const cuda_region_arguments &job, i
         report(job.faults, CUDA_FAULT_IMAGE, image, region, job.dims[0]);
         return;
     }
-    const auto edge = [&](int i) { return load<T>(job.regions, 4 * region + i) * job.scale; };
+    /* The number of points is an extent rounded up, so the last bit of each edge counts. */
+    const auto edge = [&](int i) {
+        return rounded_product(load<T>(job.regions, 4 * region + i), job.scale);
+    };
     if (!isfinite(edge(2) - edge(0)) || !isfinite(edge(3) - edge(1))) {
         report(job.faults, CUDA_FAULT_CORNER, 0, region, 0);
         return;

@@ -29,6 +29,16 @@ template <class T> T *as(cuda_address address) {
     return static_cast<T *>(reach(address));
 }
 
+inline float rounded_product(float a, float b) {
+    return a * b;
+}
+
+inline bool claim(int64_t *word, int64_t value) {
+    const bool is_free = *word == 0;
+    *word = is_free ? value : *word;
+    return is_free;
+}
+
 template <class T> struct per_thread {
     T values[CUDA_THREADS];
     T &operator[](int thread) {
