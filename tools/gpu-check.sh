@@ -56,7 +56,8 @@ stage_sanitizer() {
     local tool job jobs=() failed=0
     for tool in memcheck racecheck; do
         EBB_WRAPPER="compute-sanitizer --tool $tool --error-exitcode 99 --kernel-name kns=ebb_cuda_
-            --report-api-errors no --log-file $scratch/$tool-%p.log" \
+            --report-api-errors no --max-connections 64 --racecheck-num-workers 2
+            --log-file $scratch/$tool-%p.log" \
             run_tests 120 -k "not (tf32 or no_passes)" tests/python/test_cuda_kernels.py &
         jobs+=($!)
     done
@@ -64,6 +65,14 @@ stage_sanitizer() {
         wait "$job" || failed=1
     done
     cat "$scratch"/*check-*.log | sort | uniq -c | sort -rn | head -40
+    # Exit codes hide what was found in a run that was meant to fail, and a tool that never attached.
+    for tool in memcheck racecheck; do
+        if ! grep -qs 'SUMMARY: 0' "$scratch/$tool"-*.log ||
+            grep -qs 'SUMMARY: [1-9]' "$scratch/$tool"-*.log; then
+            echo "$tool found errors, or checked nothing" >&2
+            failed=1
+        fi
+    done
     return $failed
 }
 
