@@ -5,7 +5,7 @@ set(EBB_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH
   "A Python that has requirements/test.txt")
 
 # Before GCC 14 and LLVM 17, LeakSanitizer can crash at exit on the thread-local storage of a library
-# that was opened at run time . This hides no leak.
+# that was opened at run time. This hides no leak.
 if(EBB_SANITIZE)
   set(sanitizer_options ASAN_OPTIONS=intercept_tls_get_addr=0)
 endif()
