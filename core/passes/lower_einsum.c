@@ -302,7 +302,7 @@ static factor take_next(factor *rest, uint32_t count, const ebb_term *product) {
     while (chosen < count && common(rest[chosen].term, product).rank == 0) {
         chosen++;
     }
-    chosen %= count;
+    chosen = chosen < count ? chosen : 0;
     const factor next = rest[chosen];
     memmove(&rest[chosen], &rest[chosen + 1], (count - chosen - 1) * sizeof *rest);
     return next;
