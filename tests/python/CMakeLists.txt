@@ -6,7 +6,7 @@ if(EBB_SANITIZE)
   string(APPEND left_out "|release")
 endif()
 
-set(pytest ${EBB_PYTHON} -m pytest -q -p no:cacheprovider)
+set(pytest ${EBB_PYTHON} -m pytest -q -p no:cacheprovider --disable-plugin-autoload)
 foreach(file ${files})
   # To pytest, a file with no test to run is a failure.
   file(STRINGS ${file} all_left_out REGEX "^pytestmark = .?pytest\\.mark\\.(${left_out})")
