@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs whatever is missing of the Debian or Ubuntu packages, and of the pinned Python packages
 # in .venv. test includes demo; the others include test. cuda adds NVIDIA's wheels, about 1 GiB,
-# unless there is a toolkit with cuDNN already.
+# unless there is a toolkit with cuDNN already. peers adds the runtimes that tools/bench.sh times.
 #
-#   tools/setup.sh demo|test|lint|fuzz|cuda
+#   tools/setup.sh demo|test|lint|fuzz|cuda|peers
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
@@ -40,18 +40,32 @@ install_system_packages() {
     "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# pip_install NAME [PIP_OPTION]...
+pip_install() {
+    echo "Installing requirements/$1.txt in .venv" >&2
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --only-binary :all: \
+        --requirement "requirements/$1.txt" "${@:2}" >&2
+}
+
 install_python_packages() {
     local pins
-    pins=$({ python3 --version && cat requirements/*.txt; } | sha256sum | cut -c 1-16)
+    pins=$({ python3 --version && cat requirements/{cuda,demo,lint,test}.txt; } |
+        sha256sum | cut -c 1-16)
     if [[ ! -x .venv/bin/python || ! -e .venv/pins-$pins ]]; then
         python3 -m venv --clear .venv
         touch ".venv/pins-$pins"
     fi
     if [[ ! -e .venv/has-$level ]]; then
-        echo "Installing requirements/$level.txt in .venv" >&2
-        .venv/bin/python -m pip install --quiet --disable-pip-version-check --only-binary :all: \
-            --requirement "requirements/$level.txt" >&2
+        pip_install "$level"
         touch ".venv/has-$level"
+    fi
+}
+
+# Nothing else depends on them, so a change to their pins leaves the rest of .venv alone.
+install_peers() {
+    if ! cmp --silent requirements/peers.txt .venv/has-peers; then
+        pip_install peers --no-deps
+        cp requirements/peers.txt .venv/has-peers
     fi
 }
 
@@ -74,9 +88,15 @@ cuda)
     install_python_packages
     has_cuda_toolkit || level=cuda
     ;;
+peers)
+    install_system_packages "${test_packages[@]}"
+    level="test"
+    install_python_packages
+    install_peers
+    ;;
 lint) install_system_packages "${lint_packages[@]}" ;;
 *)
-    echo "usage: tools/setup.sh demo|test|lint|fuzz|cuda" >&2
+    echo "usage: tools/setup.sh demo|test|lint|fuzz|cuda|peers" >&2
     exit 2
     ;;
 esac

@@ -1,147 +1,93 @@
-"""Times Ebb beside ONNX Runtime, and prints a Markdown table.
+"""Times Ebb beside its peers, and prints Markdown tables and a verdict on each goal.
 
-Every measurement is a fresh process on the same input. The two take turns to go first, so that a
-machine whose speed drifts treats them alike.
+The exit code says whether the outputs agree; the goals are only reported.
 """
 
 import argparse
-import json
-import statistics
-import subprocess
+import math
+import os
 import sys
-import tempfile
-from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
-from models.files import fetch
-from models.requests import REQUESTS, input_flags, spell
+from benchmark import chart, tables
+from benchmark.contestants import PEERS, ebb_on
+from benchmark.process import BenchmarkError
+from benchmark.results import Results, read_results
+from benchmark.schedule import Plan, measure
+from benchmark.workloads import WORKLOADS
 
-PEER = [sys.executable, str(Path(__file__).with_name("bench_onnxruntime.py"))]
-MIB = 1 << 20
-RESNET50_RATIO_GOAL = 1.2
-RESNET50_PEAK_GOAL_MIB = 150
-
-Report = dict[str, float]
-
-
-@dataclass
-class Rounds:
-    """One runtime's reports for one model and thread count."""
-
-    command: list[str]
-    reports: list[Report]
-
-    def measure(self, flags: list[str]) -> None:
-        self.reports.append(json.loads(subprocess.check_output([*self.command, *flags])))
-
-    def median(self, key: str) -> float:
-        return statistics.median(report[key] for report in self.reports)
-
-    def peak_mib(self) -> float:
-        return max(report["rss_peak_bytes"] for report in self.reports) / MIB
-
-    def time_with_range(self) -> str:
-        times = [report["median_ms"] for report in self.reports]
-        return f"{statistics.median(times):.2f} ({min(times):.2f}–{max(times):.2f})"
+BUILT_FILES = ("bin/ebb", "bin/fma_peak", "lib/libebb.so")
 
 
-@dataclass
-class Comparison:
-    model: str
-    threads: int
-    ebb: Rounds
-    peer: Rounds
-
-    def ratio(self) -> float:
-        return self.ebb.median("median_ms") / self.peer.median("median_ms")
-
-    def cells(self) -> dict[str, str]:
-        return {
-            "Model": self.model,
-            "Input": spell(REQUESTS[self.model].usual_shape),
-            "Threads": str(self.threads),
-            "Ebb ms": self.ebb.time_with_range(),
-            "ORT ms": self.peer.time_with_range(),
-            "Ratio": f"{self.ratio():.2f}",
-            "Ebb load ms": f"{self.ebb.median('load_ms'):.0f}",
-            "ORT load ms": f"{self.peer.median('load_ms'):.0f}",
-            "Ebb peak MiB": f"{self.ebb.peak_mib():.0f}",
-            "ORT peak MiB": f"{self.peer.peak_mib():.0f}",
-        }
-
-
-def compare(model: str, threads: int, arguments: argparse.Namespace) -> Comparison:
-    print(f"{model}, threads: {threads}", file=sys.stderr)
-    ebb = Rounds([arguments.ebb, "bench", "--json", "--backends", arguments.backends], [])
-    peer = Rounds(PEER, [])
-    requests = REQUESTS[model]
-    with tempfile.TemporaryDirectory() as folder:
-        flags = [
-            str(fetch(model)),
-            f"--threads={threads}",
-            "--warmup=2",
-            f"--runs={arguments.runs}",
-        ]
-        flags += input_flags(requests.inputs(requests.usual_shape), folder)
-        for index in range(arguments.rounds):
-            for runtime in (peer, ebb) if index % 2 else (ebb, peer):
-                runtime.measure(flags)
-    return Comparison(model, threads, ebb, peer)
-
-
-def print_table(comparisons: list[Comparison]) -> None:
-    rows = [comparison.cells() for comparison in comparisons]
-    print("|", " | ".join(rows[0]), "|")
-    print("|---" * len(rows[0]) + "|")
-    for row in rows:
-        print("|", " | ".join(row.values()), "|")
-
-
-def print_notes(comparisons: list[Comparison], arguments: argparse.Namespace) -> None:
-    python_mib = min(comparison.peer.median("rss_idle_bytes") for comparison in comparisons) / MIB
-    print(
-        f"\nORT is ONNX Runtime {version('onnxruntime')} with default options. Times are the median"
-        f" and range over {arguments.rounds} processes of each one's median of {arguments.runs}"
-        " runs. Peaks are the whole process's resident memory, load included; ORT's includes"
-        f" {python_mib:.0f} MiB that Python holds before the load."
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)} (default all)")
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default all; may be none")
+    add("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="default 1 2")
+    add("--minutes", type=float, default=8.5, help="to fill with rounds (default %(default)s)")
+    add("--heats", type=int, default=1, metavar="N", help="processes for each figure (default 1)")
+    add("--rounds", type=int, metavar="N", help="in each heat, in place of --minutes")
+    add(
+        "--backends",
+        action="append",
+        default=[],
+        metavar="A,B",
+        help="add a column for Ebb with these backends; repeatable",
     )
-    resnet50 = [comparison for comparison in comparisons if comparison.model == "resnet50"]
-    if resnet50:
-        ratio = max(comparison.ratio() for comparison in resnet50)
-        peak = max(comparison.ebb.peak_mib() for comparison in resnet50)
-        verdict = {True: "met", False: "missed"}
-        print(
-            f"\nResNet-50's goals: at most {RESNET50_RATIO_GOAL} times ORT's time,"
-            f" {verdict[ratio <= RESNET50_RATIO_GOAL]} ({ratio:.2f}); a peak under"
-            f" {RESNET50_PEAK_GOAL_MIB} MiB, {verdict[peak < RESNET50_PEAK_GOAL_MIB]} ({peak:.0f})."
-        )
+    add("--build", type=Path, default=Path("build"), metavar="DIR", help="default build")
+    add("--save", type=Path, metavar="FILE.json", help="default bench.json in the build folder")
+    add("--load", type=Path, metavar="FILE.json", help="show saved results, and measure nothing")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the speeds")
+    return parser
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+def check_usage(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
+    if unknown := sorted(set(arguments.workloads) - set(WORKLOADS)):
+        parser.error(f"no workload named {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
+    for name in ("threads", "minutes", "heats", "rounds"):
+        value = min(arguments.threads) if name == "threads" else getattr(arguments, name)
+        if value is not None and not 0 < value < math.inf:
+            parser.error(f"--{name} must be a positive number, not {value}")
+    for path in filter(None, (arguments.save, arguments.chart)):
+        if path.is_dir() or not os.access(path.parent, os.W_OK):
+            parser.error(f"cannot write {path}: it must be a file in a writable folder")
+
+
+def run(arguments: argparse.Namespace) -> Results:
+    for name in BUILT_FILES:
+        if not (arguments.build / name).exists():
+            raise BenchmarkError(f"there is no {arguments.build / name}; tools/bench.sh builds it")
+    cores = len(os.sched_getaffinity(0))
+    if max(arguments.threads) > cores:
+        print(f"warning: {max(arguments.threads)} threads share {cores} core(s)", file=sys.stderr)
+    ebbs = [ebb_on(backends) for backends in dict.fromkeys(["", *arguments.backends])]
+    plan = Plan(
+        workloads=[WORKLOADS[name] for name in dict.fromkeys(arguments.workloads or WORKLOADS)],
+        contestants=ebbs + [peer for name, peer in PEERS.items() if name in arguments.peers],
+        threads=sorted(set(arguments.threads)),
+        minutes=arguments.minutes,
+        heats=arguments.heats,
+        rounds=arguments.rounds,
+        build=arguments.build.resolve(),
     )
-    parser.add_argument(
-        "models", nargs="*", default=list(REQUESTS), metavar="MODEL", help="the models to time"
-    )
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="thread counts")
-    parser.add_argument("--rounds", type=int, default=5, help="processes for each figure")
-    parser.add_argument("--runs", type=int, default=20, help="timed runs in each process")
-    parser.add_argument("--backends", default="onednn", help="Ebb's backends")
-    parser.add_argument("--ebb", default="build/bin/ebb", help="the command to time")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(REQUESTS):
-        parser.error(f"no model named {', '.join(unknown)}; choose from {', '.join(REQUESTS)}")
+    return measure(plan, arguments.save or arguments.build / "bench.json")
 
-    comparisons = [
-        compare(model, threads, arguments)
-        for model in arguments.models
-        for threads in arguments.threads
-    ]
-    print_table(comparisons)
-    print_notes(comparisons, arguments)
+
+def main(words: list[str]) -> None:
+    parser = make_parser()
+    arguments = parser.parse_args(words)
+    check_usage(parser, arguments)
+    try:
+        results = read_results(arguments.load) if arguments.load else run(arguments)
+        print(tables.report(results))
+        if arguments.chart:
+            arguments.chart.write_text(chart.draw(results), encoding="utf-8")
+    except (BenchmarkError, OSError) as error:
+        sys.exit(f"error: {error}")
+    if wrong := dict.fromkeys(f"{x.runtime} on {x.workload}" for x in results.disagreements()):
+        sys.exit(f"error: wrong outputs from {', '.join(wrong)}")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
