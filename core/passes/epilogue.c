@@ -1,41 +1,17 @@
 #include "core/passes/epilogue.h"
 
-typedef struct activation {
-    const char *name; /* NULL for none */
-    float alpha;
-    float beta;
-} activation;
+#include <math.h>
+
+#include "core/passes/activation.h"
 
 typedef struct candidate {
     ebb_match match;
     ebb_epilogue epilogue;
-    activation activation;
+    ebb_named_activation activation;
+    enum { UNSCALED, SCALED, SHIFTED } scaling; /* how far it has come after the activation */
+    float scale;
+    float shift;
 } candidate;
-
-static bool read_activation(const ebb_node *node, activation *out_activation) {
-    static const char *const as_named[] = {"Relu",      "Sigmoid", "Tanh",       "HardSwish",
-                                           "LeakyRelu", "Swish",   "HardSigmoid"};
-    for (size_t i = 0; i < EBB_COUNT_OF(as_named); i++) {
-        if (ebb_node_is(node, "", as_named[i])) {
-            *out_activation = (activation){as_named[i], ebb_op_float(&node->op, "alpha"),
-                                           ebb_op_float(&node->op, "beta")};
-            return true;
-        }
-    }
-    if (ebb_node_is(node, "", "Gelu")) {
-        const bool exact = strcmp(ebb_op_string(&node->op, "approximate"), "none") == 0;
-        *out_activation = (activation){.name = exact ? "Gelu" : "GeluTanh"};
-        return true;
-    }
-    double low = 0;
-    double high = 0;
-    if (ebb_node_is(node, "", "Clip") && ebb_clip_bounds(node, &low, &high) && low <= high &&
-        ebb_is_exact_float(low) && ebb_is_exact_float(high)) {
-        *out_activation = (activation){"Clip", (float)low, (float)high};
-        return true;
-    }
-    return false;
-}
 
 bool ebb_epilogue_add(ebb_epilogue *epilogue, ebb_value *addend, const ebb_value *result) {
     const ebb_shape *shape = &addend->tensor.shape;
@@ -51,16 +27,34 @@ bool ebb_epilogue_add(ebb_epilogue *epilogue, ebb_value *addend, const ebb_value
     return false;
 }
 
+/* A Mul by one number, an Add of one, or the two in that order. */
+static bool read_scaling(candidate *fusion, const ebb_node *node, const ebb_value *result) {
+    const bool scales = ebb_node_is(node, "", "Mul") && fusion->scaling == UNSCALED;
+    const bool shifts = ebb_node_is(node, "", "Add") && fusion->scaling != SHIFTED;
+    double number = 0;
+    if (!(scales || shifts) || ebb_match_beside_scalar(&fusion->match, node, &number) != result ||
+        !isfinite(number) || !ebb_is_exact_float(number) ||
+        fusion->match.scalar_rank > result->tensor.shape.rank) {
+        return false;
+    }
+    *(scales ? &fusion->scale : &fusion->shift) = (float)number;
+    fusion->scaling = scales ? SCALED : SHIFTED;
+    return true;
+}
+
 static bool grow(candidate *fusion) {
     const ebb_value *result = fusion->match.root->outputs[0];
     ebb_node *next = ebb_sole_consumer(result);
-    if (!next || fusion->activation.name) {
+    if (!next) {
         return false;
+    }
+    if (fusion->activation.name) {
+        return read_scaling(fusion, next, result) && ebb_match_extend(&fusion->match, next);
     }
     const bool fits =
         ebb_node_is(next, "", "Add")
             ? ebb_epilogue_add(&fusion->epilogue, ebb_other_operand(next, result), result)
-            : read_activation(next, &fusion->activation);
+            : ebb_read_activation(next, &fusion->activation);
     return fits && ebb_match_extend(&fusion->match, next);
 }
 
@@ -80,11 +74,13 @@ static ebb_status offer(const ebb_placer *placer, const candidate *fusion, bool 
         EBB_TRY(ebb_node_set_string(node, "activation", fusion->activation.name, error));
         EBB_TRY(ebb_node_set_float(node, "alpha", fusion->activation.alpha, error));
         EBB_TRY(ebb_node_set_float(node, "beta", fusion->activation.beta, error));
+        EBB_TRY(ebb_node_set_float(node, "scale", fusion->scale, error));
+        EBB_TRY(ebb_node_set_float(node, "shift", fusion->shift, error));
     }
     return ebb_rewrite_offer(placer, &fusion->match, node, out_taken, error);
 }
 
-/* Offers what extends `fusion`, longest first. At most three nodes can join. */
+/* Offers what extends `fusion`, longest first. At most five nodes can join. */
 static ebb_status offer_longer(const ebb_placer *placer, const candidate *fusion, bool *out_taken,
                                ebb_error *error) {
     candidate longer = *fusion;
@@ -100,7 +96,8 @@ ebb_status ebb_fuse_epilogue(const ebb_placer *placer, ebb_node *anchor,
     if (!ebb_dtype_is_float(anchor->outputs[0]->tensor.dtype)) {
         return EBB_OK;
     }
-    const candidate alone = {.match = ebb_match_begin(anchor), .epilogue = *epilogue};
+    const candidate alone = {
+        .match = ebb_match_begin(anchor), .epilogue = *epilogue, .scale = 1, .shift = -0.0F};
     bool taken = false;
     return offer_longer(placer, &alone, &taken, error);
 }

@@ -1,4 +1,5 @@
-/* What the fused ops of the ebb domain share: activation(product + bias + residual). */
+/* What the fused ops of the ebb domain share: activation(product + bias + residual) * scale +
+ * shift. */
 #ifndef EBB_CORE_PASSES_EPILOGUE_H
 #define EBB_CORE_PASSES_EPILOGUE_H
 
@@ -13,7 +14,8 @@ typedef struct ebb_epilogue {
     ebb_value *residual;
 } ebb_epilogue;
 
-/* Joins to `anchor` the longest run of Adds, then one activation, that a backend takes. */
+/* Joins to `anchor` the longest run of Adds, then one activation and its scaling, that a backend
+ * takes. */
 EBB_MUST_CHECK ebb_status ebb_fuse_epilogue(const ebb_placer *placer, ebb_node *anchor,
                                             const ebb_epilogue *epilogue, ebb_error *error);
 

@@ -19,6 +19,7 @@ ebb_pass_function ebb_pass_fuse_swish;
 ebb_pass_function ebb_pass_fuse_attention;
 ebb_pass_function ebb_pass_fuse_conv_epilogue;
 ebb_pass_function ebb_pass_fuse_matmul_epilogue;
+ebb_pass_function ebb_pass_fuse_elementwise;
 ebb_pass_function ebb_pass_narrow_floats;
 ebb_pass_function ebb_pass_channels_last;
 

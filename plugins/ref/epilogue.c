@@ -16,19 +16,21 @@ static const ref_formula *const activations[EBB_ACTIVATION_UNKNOWN + 1] = {
 };
 
 int32_t ref_accept_activation(const ebb_step *step) {
-    ebb_activation_kind kind = ebb_op_activation(step->op).kind;
-    return kind == EBB_ACTIVATION_NONE ||
-           (activations[kind] && ref_is_real(step->inputs[0]->dtype));
+    const ebb_activation activation = ebb_op_scaled_activation(step->op);
+    return (activation.kind == EBB_ACTIVATION_NONE && !ebb_activation_is_scaled(&activation)) ||
+           (activations[activation.kind] && ref_is_real(step->inputs[0]->dtype));
 }
 
 ref_epilogue ref_epilogue_of(const ebb_step *step) {
-    ebb_activation activation = ebb_op_activation(step->op);
+    ebb_activation activation = ebb_op_scaled_activation(step->op);
     return (ref_epilogue){.output = step->outputs[0],
                           .bias = ref_input(step, REF_BIAS),
                           .residual = ref_input(step, REF_RESIDUAL),
                           .activation = activations[activation.kind],
                           .alpha = activation.alpha,
-                          .beta = activation.beta};
+                          .beta = activation.beta,
+                          .scale = activation.scale,
+                          .shift = activation.shift};
 }
 
 static void add_operand(ref_span sums, int64_t count, const ebb_operand *operand, ref_place place) {
@@ -50,6 +52,10 @@ void ref_finish(const ref_epilogue *epilogue, ref_span sums, int64_t count, ref_
                                                    .in = {sums.data},
                                                    .alpha = epilogue->alpha,
                                                    .beta = epilogue->beta});
+        double *values = sums.data;
+        for (int64_t i = 0; (epilogue->scale != 1 || epilogue->shift != 0) && i < count; i++) {
+            values[i] = values[i] * epilogue->scale + epilogue->shift;
+        }
     }
     ref_convert(ref_span_of(epilogue->output, output.offset, output.stride), sums, count);
 }

@@ -13,6 +13,8 @@ typedef struct ref_epilogue {
     const ref_formula *activation;
     double alpha;
     double beta;
+    double scale;
+    double shift;
 } ref_epilogue;
 
 /* For `accept`: whether the op's activation is one that this backend knows. */

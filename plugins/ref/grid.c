@@ -1,8 +1,8 @@
 /* GridSample and AffineGrid. A grid's coordinates run from -1 to 1, with the last axis first. */
 #include <math.h>
 
+#include "plugins/common/resize_axes.h"
 #include "plugins/ref/parallel.h"
-#include "plugins/ref/resize_axes.h"
 #include "plugins/ref/sampler.h"
 
 /* ---- GridSample ---- */
@@ -76,7 +76,7 @@ static ref_neighbours neighbours_of(const sampling *job, int32_t axis, double co
         if (pixel >= 0) {
             double distance = fabs((double)at - point);
             ref_add_neighbour(&result, pixel * job->image_strides[axis],
-                              job->radius ? ref_resize_filter(job->radius, -0.75, distance) : 1);
+                              job->radius ? ebb_resize_filter(job->radius, -0.75, distance) : 1);
         }
     }
     return result;

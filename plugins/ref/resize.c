@@ -2,14 +2,14 @@
  * taps and weights for each axis. */
 #include <math.h>
 
+#include "plugins/common/resize_axes.h"
 #include "plugins/common/walk.h"
 #include "plugins/ref/parallel.h"
 #include "plugins/ref/remap.h"
-#include "plugins/ref/resize_axes.h"
 #include "plugins/ref/values.h"
 
 /* Whether each output on the axis is the input of the same index, in these tiles too. */
-static bool is_straight(const ebb_step *step, const ref_resize *resize, int32_t axis) {
+static bool is_straight(const ebb_step *step, const ebb_resize *resize, int32_t axis) {
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *output = step->outputs[0];
     return resize->axes[axis].unchanged && input->dims[axis] == output->dims[axis] &&
@@ -17,10 +17,10 @@ static bool is_straight(const ebb_step *step, const ref_resize *resize, int32_t 
 }
 
 static int64_t nearest_source(const void *resize, int32_t axis, int64_t index) {
-    return ref_resize_nearest(resize, axis, index);
+    return ebb_resize_nearest(resize, axis, index);
 }
 
-static void copy_nearest(const ebb_step *step, const ref_resize *resize) {
+static void copy_nearest(const ebb_step *step, const ebb_resize *resize) {
     ref_mapping mapping = {step->outputs[0], step->inputs[0], 0, nearest_source, resize, {0}};
     ref_fill(ref_dense(&mapping.filler, mapping.output->dtype),
              ebb_op_float(step->op, "extrapolation_value"), 1);
@@ -33,8 +33,8 @@ static void copy_nearest(const ebb_step *step, const ref_resize *resize) {
 /* ---- Blending ---- */
 
 typedef struct axis_table {
-    ref_taps *taps;  /* for each output; NULL if the axis is straight */
-    double *weights; /* `pitch` for each output */
+    ebb_tap_range *taps; /* for each output; NULL if the axis is straight */
+    double *weights;     /* `pitch` for each output */
     int64_t pitch;
     int64_t input_stride;
 } axis_table;
@@ -65,7 +65,7 @@ static void add_row(const blending *job, int64_t offset, double weight, int64_t 
     int64_t begin = 0;
     int64_t end = 0;
     for (int64_t i = 0; i < count; i++) {
-        ref_taps taps = table->taps[first + i];
+        ebb_tap_range taps = table->taps[first + i];
         const double *weights = table->weights + (first + i) * table->pitch;
         double sum = 0;
         for (int64_t tap = 0, input = taps.first; tap < taps.count; tap++, input++) {
@@ -92,7 +92,7 @@ static void add_rows(const blending *job, const ebb_cursor *at, int32_t place, i
         return;
     }
     const axis_table *table = &job->tables[place];
-    ref_taps taps = table->taps[at->index[place]];
+    ebb_tap_range taps = table->taps[at->index[place]];
     const double *weights = table->weights + at->index[place] * table->pitch;
     for (int64_t tap = 0; tap < taps.count; tap++) {
         add_rows(job, at, place - 1, offset + (taps.first + tap) * table->input_stride,
@@ -130,13 +130,13 @@ static void blend_outputs(void *argument, int64_t begin, int64_t end) {
     }
 }
 
-static ebb_status fill_table(const ebb_step *step, const ref_resize *resize, int32_t axis,
+static ebb_status fill_table(const ebb_step *step, const ebb_resize *resize, int32_t axis,
                              const axis_table *table, ebb_error *error) {
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *output = step->outputs[0];
     for (int64_t i = 0; i < output->dims[axis]; i++) {
-        ref_taps taps = ref_resize_taps(resize, axis, i + ref_origin(output, axis),
-                                        table->weights + i * table->pitch);
+        ebb_tap_range taps = ebb_resize_taps(resize, axis, i + ref_origin(output, axis),
+                                             table->weights + i * table->pitch);
         taps.first -= ref_origin(input, axis);
         if (taps.count > 0 && (taps.first < 0 || taps.first + taps.count > input->dims[axis])) {
             return step->host->fail(error, EBB_ERROR_ARGUMENT,
@@ -147,7 +147,7 @@ static ebb_status fill_table(const ebb_step *step, const ref_resize *resize, int
     return EBB_OK;
 }
 
-static ebb_status blend(const ebb_step *step, const ref_resize *resize, ebb_error *error) {
+static ebb_status blend(const ebb_step *step, const ebb_resize *resize, ebb_error *error) {
     blending job = {.input = step->inputs[0],
                     .output = step->outputs[0],
                     .extrapolation = ebb_op_float(step->op, "extrapolation_value")};
@@ -161,7 +161,7 @@ static ebb_status blend(const ebb_step *step, const ref_resize *resize, ebb_erro
         table->input_stride = input_strides[axis];
         ebb_walk_add(&job.outputs, outputs, 0, 0);
         if (!is_straight(step, resize, axis)) {
-            table->pitch = ref_resize_most_taps(resize, axis);
+            table->pitch = ebb_resize_most_taps(resize, axis);
             table->taps = unused;
             table->weights = (double *)(table->taps + outputs);
             unused = table->weights + outputs * table->pitch;
@@ -177,29 +177,29 @@ static ebb_status blend(const ebb_step *step, const ref_resize *resize, ebb_erro
 
 /* ---- The kernel ---- */
 
-static bool blends(const ebb_step *step, const ref_resize *resize) {
+static bool blends(const ebb_step *step, const ebb_resize *resize) {
     return resize->radius > 0 && step->inputs[0]->rank > 0;
 }
 
 /* An axis has at most a few weights for each input and output, so the sum cannot overflow. */
 static ebb_status measure_resize(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
     (void)error;
-    ref_resize resize;
-    ref_resize_describe(step, &resize);
+    ebb_resize resize;
+    ebb_resize_describe(step, &resize);
     const ebb_operand *output = step->outputs[0];
     uint64_t bytes = 0;
     for (int32_t axis = 0; blends(step, &resize) && axis < output->rank; axis++) {
         bytes += output->dims[axis] *
-                 (sizeof(ref_taps) + ref_resize_most_taps(&resize, axis) * sizeof(double));
+                 (sizeof(ebb_tap_range) + ebb_resize_most_taps(&resize, axis) * sizeof(double));
     }
     out_needs->least_workspace_bytes = bytes;
     return EBB_OK;
 }
 
 static ebb_status run_resize(const ebb_step *step, ebb_error *error) {
-    ref_resize resize;
-    ref_resize_describe(step, &resize);
-    ref_resize_read_inputs(step, &resize);
+    ebb_resize resize;
+    ebb_resize_describe(step, &resize);
+    ebb_resize_read_inputs(step, &resize);
     if (blends(step, &resize)) {
         return blend(step, &resize, error);
     }

@@ -61,6 +61,29 @@ static ebb_status infer_bit_cast_type(const ebb_inference *inference, ebb_error 
     return EBB_OK;
 }
 
+/* Each link has an entry in every list, and reads inputs or, after the first, the link before. */
+static ebb_status infer_chain(const ebb_inference *inference, ebb_error *error) {
+    const ebb_op *op = inference->op;
+    const ebb_attribute *sides[] = {ebb_op_attribute(op, "left"), ebb_op_attribute(op, "right")};
+    int64_t links = 1;
+    for (const char *name = ebb_op_string(op, "ops"); *name; name++) {
+        links += *name == ',';
+    }
+    if (sides[0]->count != links || sides[1]->count != links ||
+        ebb_op_attribute(op, "alphas")->count != links ||
+        ebb_op_attribute(op, "betas")->count != links) {
+        return EBB_REFUSE(error,
+                          "left, right, alphas and betas must have one entry for each of ops");
+    }
+    for (int64_t i = 0; i < 2 * links; i++) {
+        const int64_t operand = sides[i % 2]->ints[i / 2];
+        if (operand < (i < 2 ? 0 : -1) || operand >= inference->input_count) {
+            return EBB_REFUSE(error, "left and right must name inputs, or -1 after the first op");
+        }
+    }
+    return infer_broadcast(inference, error);
+}
+
 #define UNARY(op, type)                                                                            \
     EBB_OP(op, type, 1, type, ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0)
 #define BINARY(op, input_letters, output_letter)                                                   \
@@ -147,6 +170,12 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {UNARY("Swish", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
     {UNARY("Gelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_CHOICE("approximate", "none", "tanh"))},
     {EBB_OP("Clip", "NNN", 1, "N", infer_clip), .layout_inputs = EBB_INPUT(0)},
+
+    {EBB_OP("FusedElementwise", "f", 1, "f", infer_chain), .domain = EBB_DOMAIN,
+     .flags = EBB_SCHEMA_VARIADIC_INPUTS, .layout_inputs = EBB_ALL_INPUTS,
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("ops", STRING), EBB_MUST_HAVE("left", INTS),
+                                  EBB_MUST_HAVE("right", INTS), EBB_MUST_HAVE("alphas", FLOATS),
+                                  EBB_MUST_HAVE("betas", FLOATS))},
 
     {EBB_OP("Cast", "T", 1, "*", ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0),
      .infer_types = infer_cast_type,

@@ -9,7 +9,8 @@ enum { EBB_BIAS_INPUT = 2, EBB_RESIDUAL_INPUT = 3 };
 #define EBB_ACTIVATION_ATTRIBUTES                                                                  \
     EBB_CHOICE("activation", "", "Relu", "Sigmoid", "Tanh", "HardSwish", "Gelu", "GeluTanh",       \
                "LeakyRelu", "Swish", "HardSigmoid", "Clip"),                                       \
-        EBB_FLOAT("alpha", 0.0F), EBB_FLOAT("beta", 0.0F)
+        EBB_FLOAT("alpha", 0.0F), EBB_FLOAT("beta", 0.0F), EBB_FLOAT("scale", 1.0F),               \
+        EBB_FLOAT("shift", -0.0F)
 
 /* Checks as much of the three as the op has, against its inferred output. The bias runs along
  * `bias_axis` of that. */
