@@ -1,4 +1,5 @@
 add_subdirectory(common)
 add_subdirectory(ref)
+add_subdirectory(simd)
 add_subdirectory(onednn)
 add_subdirectory(cuda)

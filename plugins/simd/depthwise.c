@@ -1,0 +1,44 @@
+/* Depthwise convolution, straight from the input: an item is a stretch of one output line. */
+#include "plugins/simd/convolution.h"
+#include "plugins/simd/parallel.h"
+#include "plugins/simd/product.h"
+
+enum { STRETCH = 256 };
+
+static void convolve_stretch(const void *argument, int64_t item, float *slot) {
+    (void)slot;
+    const simd_convolution *job = argument;
+    const simd_window *window = &job->window;
+    const simd_axis *y = &window->axes[SIMD_Y];
+    const simd_axis *x = &window->axes[SIMD_X];
+    const int64_t stretches = simd_divide_up(x->outputs, STRETCH);
+    const int64_t line = item / stretches;
+    const int64_t first = item % stretches * STRETCH;
+    const simd_range rows = simd_taps_inside(y, line % y->outputs);
+    const int64_t top = simd_first_input(y, line % y->outputs) + rows.first * y->dilation;
+    const simd_depthwise stretch = {.input = simd_input_line(window, line / y->outputs, 0, top),
+                                    .row_pitch = y->dilation * y->pitch,
+                                    .weights = job->weights->data +
+                                               rows.first * x->taps * window->channels,
+                                    .rows = x->inputs > 0 ? rows.count : 0,
+                                    .taps = x->taps,
+                                    .stride = x->stride,
+                                    .dilation = x->dilation,
+                                    .channels = window->channels,
+                                    .input_width = x->inputs,
+                                    .first_input = simd_first_input(x, first),
+                                    .outputs = simd_min(STRETCH, x->outputs - first)};
+    simd_destination to = simd_destination_at(&job->to, line * x->outputs + first, 0);
+    job->weights->routines->depthwise(&stretch, &to);
+}
+
+void simd_depthwise_run(const simd_convolution *convolution) {
+    const simd_window *window = &convolution->window;
+    const int64_t lines = simd_window_lines(window);
+    const int64_t outputs = window->axes[SIMD_X].outputs;
+    const simd_work work = {.count = lines * simd_divide_up(outputs, STRETCH),
+                            .cycles =
+                                2 * simd_product_cycles(convolution->weights, lines * outputs),
+                            .run = convolve_stretch};
+    simd_work_run(convolution->step, &work, convolution);
+}

@@ -1,0 +1,48 @@
+/* Rows times a packed matrix, and how to cut a large product into tasks. */
+#ifndef EBB_PLUGINS_SIMD_PRODUCT_H
+#define EBB_PLUGINS_SIMD_PRODUCT_H
+
+#include "plugins/simd/matrix.h"
+
+enum { SIMD_MOST_ROWS = 512 };
+
+typedef struct simd_product {
+    const float *left;
+    int64_t rows; /* 1 to SIMD_MOST_ROWS */
+    const ptrdiff_t *row_offsets;
+    simd_depth depth;
+    const simd_matrix *right;
+    simd_range panels;
+    simd_destination to; /* from the first of those panels' columns on */
+} simd_product;
+
+void simd_multiply(const simd_product *product);
+
+static inline void simd_spaced_offsets(int64_t count, ptrdiff_t pitch, ptrdiff_t *out_offsets) {
+    for (int64_t i = 0; i < count; i++) {
+        out_offsets[i] = i * pitch;
+    }
+}
+
+static inline double simd_product_cycles(const simd_matrix *right, int64_t rows) {
+    return (double)rows * (double)right->vectors * ((double)right->depth / 2 + 2);
+}
+
+/* Tasks for `repeats` products of the same shape. How they are cut changes no sum. */
+typedef struct simd_cut {
+    int64_t most_rows; /* in one task */
+    int64_t panel_groups;
+    bool by_panels; /* neighbouring tasks share weights, rather than rows */
+} simd_cut;
+
+simd_cut simd_cut_product(const simd_matrix *right, int64_t rows, int64_t repeats, int64_t threads);
+
+/* Which of `blocks` blocks of rows a task has, and which panels. */
+typedef struct simd_task {
+    int64_t block;
+    simd_range panels;
+} simd_task;
+
+simd_task simd_task_of(const simd_cut *cut, const simd_matrix *right, int64_t blocks, int64_t item);
+
+#endif

@@ -1,0 +1,141 @@
+/* Transpose and Reorder, for elements of four bytes. An item is a tile of the plane of two axes:
+ * the one that is dense in the output, and the one that is dense in the input. */
+#include "plugins/common/walk.h"
+#include "plugins/simd/parallel.h"
+
+enum { TILE_ELEMENTS = 4096, TILE_SIDE = 64, QUAD = 4 };
+
+typedef uint32_t word __attribute__((may_alias));
+typedef uint32_t quad __attribute__((vector_size(QUAD * sizeof(word)), aligned(4), may_alias));
+
+typedef struct transposition {
+    const word *from;
+    word *to;
+    ebb_walk_axis along;  /* dense in the output */
+    ebb_walk_axis across; /* dense in the input, unless `along` is that too */
+    ebb_walk planes;
+    int64_t tile_along;
+    int64_t tile_across;
+} transposition;
+
+static void turn_quads(const word *from, ptrdiff_t from_pitch, word *to, ptrdiff_t to_pitch) {
+    const quad a = *(const quad *)from;
+    const quad b = *(const quad *)(from + from_pitch);
+    const quad c = *(const quad *)(from + 2 * from_pitch);
+    const quad d = *(const quad *)(from + 3 * from_pitch);
+    const quad low[2] = {{a[0], b[0], a[1], b[1]}, {c[0], d[0], c[1], d[1]}};
+    const quad high[2] = {{a[2], b[2], a[3], b[3]}, {c[2], d[2], c[3], d[3]}};
+    *(quad *)to = (quad){low[0][0], low[0][1], low[1][0], low[1][1]};
+    *(quad *)(to + to_pitch) = (quad){low[0][2], low[0][3], low[1][2], low[1][3]};
+    *(quad *)(to + 2 * to_pitch) = (quad){high[0][0], high[0][1], high[1][0], high[1][1]};
+    *(quad *)(to + 3 * to_pitch) = (quad){high[0][2], high[0][3], high[1][2], high[1][3]};
+}
+
+static void turn(const word *from, ptrdiff_t from_pitch, word *to, ptrdiff_t to_pitch,
+                 int64_t along, int64_t across) {
+    const int64_t whole_along = along - along % QUAD;
+    const int64_t whole_across = across - across % QUAD;
+    for (int64_t j = 0; j < whole_across; j += QUAD) {
+        for (int64_t i = 0; i < whole_along; i += QUAD) {
+            turn_quads(from + i * from_pitch + j, from_pitch, to + j * to_pitch + i, to_pitch);
+        }
+    }
+    for (int64_t i = whole_along; i < along; i++) {
+        for (int64_t j = 0; j < whole_across; j++) {
+            to[j * to_pitch + i] = from[i * from_pitch + j];
+        }
+    }
+    for (int64_t j = whole_across; j < across; j++) {
+        for (int64_t i = 0; i < along; i++) {
+            to[j * to_pitch + i] = from[i * from_pitch + j];
+        }
+    }
+}
+
+static void copy_tile(const void *argument, int64_t item, float *slot) {
+    (void)slot;
+    const transposition *job = argument;
+    const int64_t tiles_along = simd_divide_up(job->along.size, job->tile_along);
+    const int64_t tiles_across = simd_divide_up(job->across.size, job->tile_across);
+    const int64_t i = item % tiles_along * job->tile_along;
+    const int64_t j = item / tiles_along % tiles_across * job->tile_across;
+    const int64_t along = simd_min(job->tile_along, job->along.size - i);
+    const int64_t across = simd_min(job->tile_across, job->across.size - j);
+    ebb_cursor plane;
+    ebb_cursor_seek(&job->planes, item / tiles_along / tiles_across, &plane);
+    const word *from = job->from + plane.from + i * job->along.from + j * job->across.from;
+    word *to = job->to + plane.to + i + j * job->across.to;
+    if (job->along.from != 1) {
+        turn(from, job->along.from, to, job->across.to, along, across);
+        return;
+    }
+    for (int64_t row = 0; row < across; row++) {
+        memcpy(to + row * job->across.to, from + row * job->across.from, along * sizeof *to);
+    }
+}
+
+/* The walk is simplified, and visits every element of both operands once. */
+static void copy(const ebb_step *step, const ebb_walk *walk) {
+    transposition job = {.from = step->inputs[0]->data,
+                         .to = step->outputs[0]->data,
+                         .along = walk->axes[0],
+                         .across = {1, 0, 0}};
+    for (int32_t i = 1; i < walk->rank; i++) {
+        if (job.along.from == 1 ? i == 1 : walk->axes[i].from == 1) {
+            job.across = walk->axes[i];
+        } else {
+            job.planes.axes[job.planes.rank++] = walk->axes[i];
+        }
+    }
+    const int64_t side = job.along.from == 1 ? 1 : simd_min(job.across.size, TILE_SIDE);
+    job.tile_along = simd_min(job.along.size, simd_round_up(TILE_ELEMENTS / side, QUAD));
+    job.tile_across = simd_round_up(simd_divide_up(TILE_ELEMENTS, job.tile_along), QUAD);
+    const simd_work work = {.count = ebb_walk_elements(&job.planes) *
+                                     simd_divide_up(job.along.size, job.tile_along) *
+                                     simd_divide_up(job.across.size, job.tile_across),
+                            .cycles = (double)ebb_walk_elements(walk),
+                            .run = copy_tile};
+    simd_work_run(step, &work, &job);
+}
+
+static int32_t accept_words(const ebb_step *step) {
+    return ebb_dtype_bytes(step->inputs[0]->dtype) == sizeof(word);
+}
+
+static ebb_status run_transpose(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *output = step->outputs[0];
+    const int32_t rank = output->rank;
+    const ebb_attribute *order = ebb_op_attribute(step->op, "perm");
+    int64_t from[EBB_MAX_RANK];
+    int64_t to[EBB_MAX_RANK];
+    ebb_strides(step->inputs[0], from);
+    ebb_strides(output, to);
+    ebb_walk walk = {0};
+    for (int32_t axis = 0; axis < rank; axis++) {
+        const int64_t source =
+            order && order->count > 0 ? (order->ints[axis] + rank) % rank : rank - 1 - axis;
+        ebb_walk_add(&walk, output->dims[axis], to[axis], from[source]);
+    }
+    ebb_walk_simplify(&walk);
+    copy(step, &walk);
+    return EBB_OK;
+}
+
+static ebb_status run_reorder(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    ebb_walk walk;
+    ebb_walk_broadcast(step->outputs[0], step->inputs[0], &walk);
+    copy(step, &walk);
+    return EBB_OK;
+}
+
+const ebb_kernel simd_transpose_kernels[] = {
+    {.op = "Transpose", .accept = accept_words, .run = run_transpose},
+    {.domain = "ebb",
+     .op = "Reorder",
+     .layouts = SIMD_ANY_LAYOUT,
+     .accept = accept_words,
+     .run = run_reorder},
+    {0},
+};

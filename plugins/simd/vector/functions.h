@@ -1,0 +1,72 @@
+/* exp and its relatives, to within a few units in the last place. All of them keep NaN. */
+#ifndef EBB_PLUGINS_SIMD_VECTOR_FUNCTIONS_H
+#define EBB_PLUGINS_SIMD_VECTOR_FUNCTIONS_H
+
+#include "plugins/simd/vector/vector.h"
+
+/* e^x = 2 * half_power * (1 + rest) */
+typedef struct exponential {
+    vector half_power;
+    vector rest;
+} exponential;
+
+/* Half the power of two is what fits a float at the top of the range, and at the bottom it becomes
+ * 0 before any result is a subnormal, which would be slow. */
+TEMPLATE exponential split_exponential(vector x) {
+    const float rounder = 0x1.8p23F + 126; /* leaves the biased exponent in the lowest bits */
+    x = clamp(x, -87.3F, 89.0F);
+    vector shifted = x * 1.44269504F + rounder;
+    vector whole = shifted - rounder;
+    vector r = x - whole * 0.693359375F + whole * 2.12194440e-4F; /* ln 2, in two parts */
+    vector series = r * 0.00138825297F + 0.00836652225F;          /* a minimax fit */
+    series = series * r + 0.0416671998F;
+    series = series * r + 0.166665436F;
+    series = series * r + 0.499999982F;
+    typedef uint32_t unsigned_bits __attribute__((vector_size(sizeof(vector))));
+    return (exponential){(vector)((unsigned_bits)shifted << 23), series * (r * r) + r};
+}
+
+TEMPLATE vector vector_exp(vector x) {
+    exponential parts = split_exponential(x);
+    return parts.half_power * (parts.rest * 2.0F + 2.0F);
+}
+
+/* e^x - 1, for x below 88. */
+TEMPLATE vector vector_expm1(vector x) {
+    exponential parts = split_exponential(x);
+    vector power = parts.half_power + parts.half_power;
+    return power * parts.rest + (power - 1.0F);
+}
+
+TEMPLATE vector vector_sigmoid(vector x) {
+    return 1.0F / (1.0F + vector_exp(-x));
+}
+
+TEMPLATE vector vector_tanh(vector x) {
+    vector grown = vector_expm1(2.0F * clamp(x, -10.0F, 10.0F));
+    return grown / (grown + 2.0F);
+}
+
+/* ln erfc(t), for t from 0 to 10: a minimax fit, weighted by its effect on erf and erfc. */
+TEMPLATE vector log_erfc(vector t) {
+    vector series = t * -2.1738831e-05F + 0.000243622115F;
+    series = series * t - 0.000872322419F;
+    series = series * t - 0.000708832511F;
+    series = series * t + 0.019651925F;
+    series = series * t - 0.1029132F;
+    series = series * t - 0.636606012F;
+    series = series * t - 1.12837938F;
+    return series * t;
+}
+
+TEMPLATE vector vector_gelu(vector x) {
+    vector size = at_most(splat(14.0F), magnitude(x));
+    return at_least(splat(0), x) - 0.5F * size * vector_exp(log_erfc(size * 0.707106781F));
+}
+
+/* (1 + tanh u) / 2 is the sigmoid of 2u. */
+TEMPLATE vector vector_gelu_tanh(vector x) {
+    return x * vector_sigmoid(x * (x * x * (1.59576912F * 0.044715F) + 1.59576912F));
+}
+
+#endif
