@@ -7,7 +7,7 @@
 #include "api/values.h"
 
 /* Ebb's own CPU backends, fastest first. Those that were built are the default. */
-#define DEFAULT_BACKENDS "onednn"
+#define DEFAULT_BACKENDS "simd,onednn"
 
 static const char *listed_backends(const ebb_settings *settings) {
     return ebb_settings_text(settings, "runtime", "backends");
