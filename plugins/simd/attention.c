@@ -120,8 +120,9 @@ static void attend_to_block(const panel *self, simd_range keys) {
                                   keys.count};
         simd_spaced_offsets(values.rows, 1, row_offsets);
         float *sums = self->softmax.sums + first * width;
-        job->routines->multiply(&values, &(simd_panel){.data = self->scores, .width = width},
-                                &(simd_destination){.out = sums, .pitch = width, .addend = sums});
+        job->routines->multiply(
+            &values, &(simd_panel){.data = self->scores, .width = width, .interleave = 1},
+            &(simd_destination){.out = sums, .pitch = width, .addend = sums});
     }
 }
 

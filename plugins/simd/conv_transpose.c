@@ -47,8 +47,8 @@ static ebb_status create_conv_transpose(const ebb_step *step, ebb_allocator *all
     const int64_t taps = simd_dims_product(weights, 2, weights->rank);
     const int64_t line_taps = weights->dims[weights->rank - 1];
     const int64_t rows = taps / line_taps;
-    const simd_matrix shape =
-        simd_matrix_of(simd_routines_of(step), channels, 1, line_taps * filters);
+    simd_matrix shape = simd_matrix_of(simd_routines_of(step), channels, 1, line_taps * filters);
+    simd_matrix_interleave(&shape, channels);
     const simd_layer *layer =
         simd_layer_create(step, shape, groups * rows, allocator, out_created, error);
     for (int64_t i = 0; layer && i < groups * rows; i++) {
@@ -93,6 +93,10 @@ static bool multiply_lines(const spreading *job, int64_t line, int64_t group, si
             const simd_matrix weights = simd_matrix_at(job->weights, group * rows + row);
             product.left = input + inputs.first * window->channels + group * weights.depth;
             product.right = &weights;
+            const float *end = window->input + window->images * window->image_pitch;
+            const float *next = input + (inputs.first + inputs.count) * window->channels;
+            product.next_left =
+                (simd_ahead){next, simd_min(end - next, inputs.count * window->channels)};
             simd_multiply(&product);
             product.to.addend = product.to.out;
             found = true;
@@ -122,7 +126,7 @@ static void add_shares(const spreading *job, const simd_destination *shares, sim
 }
 
 static void spread_overlapping(const spreading *job, int64_t line, simd_range outputs,
-                               const simd_destination *to, float *slot) {
+                               const simd_destination *to, simd_ahead next_out, float *slot) {
     const simd_routines *routines = job->weights->routines;
     const simd_axis *x = &job->window.axes[SIMD_X];
     memset(slot, 0, to->pitch * sizeof *slot);
@@ -137,7 +141,8 @@ static void spread_overlapping(const spreading *job, int64_t line, simd_range ou
     for (int64_t i = 0; inputs.count > 0 && i < job->groups * job->panel_groups; i++) {
         const int64_t group = i / job->panel_groups;
         simd_product product = {
-            .panels = simd_part(job->weights->panels, job->panel_groups, i % job->panel_groups)};
+            .panels = simd_part(job->weights->panels, job->panel_groups, i % job->panel_groups),
+            .next_out = simd_ahead_part(next_out, job->groups * job->panel_groups, i)};
         const simd_range columns = simd_panel_columns(job->weights, product.panels);
         product.to = (simd_destination){.out = slot, .pitch = columns.count};
         if (multiply_lines(job, line, group, inputs, product)) {
@@ -157,8 +162,11 @@ static void spread_stretch(const void *argument, int64_t item, float *slot) {
     const int64_t first = item % job->stretches * job->stretch;
     const simd_range outputs = {first, simd_min(job->stretch, x->outputs - first)};
     simd_destination to = simd_destination_at(&job->to, line * x->outputs + first, 0);
+    const simd_ahead next_out = simd_rows_ahead(
+        &job->to, (simd_range){line * x->outputs + first + outputs.count, outputs.count},
+        simd_window_lines(&job->window) * x->outputs);
     if (!job->tiles_line) {
-        spread_overlapping(job, line, outputs, &to, slot);
+        spread_overlapping(job, line, outputs, &to, next_out, slot);
         return;
     }
     for (int64_t tap = 0; to.bias && tap < x->taps; tap++) {
@@ -166,8 +174,9 @@ static void spread_stretch(const void *argument, int64_t item, float *slot) {
     }
     to.bias = to.bias ? slot : NULL;
     to.pitch *= x->taps;
-    multiply_lines(job, line, 0, (simd_range){first / x->taps, outputs.count / x->taps},
-                   (simd_product){.panels = {0, job->weights->panels}, .to = to});
+    multiply_lines(
+        job, line, 0, (simd_range){first / x->taps, outputs.count / x->taps},
+        (simd_product){.panels = {0, job->weights->panels}, .to = to, .next_out = next_out});
 }
 
 static bool tiles(const simd_axis *axis) {

@@ -37,9 +37,12 @@ static ebb_status create_convolution(const ebb_step *step, ebb_allocator *alloca
     const int64_t channels = weights->dims[1];
     const int64_t taps = simd_dims_product(weights, 2, weights->rank);
     const simd_routines *depthwise = depthwise_routines(step);
-    const simd_matrix shape = depthwise
-                                  ? simd_matrix_of(depthwise, 1, taps, groups)
+    simd_matrix shape = depthwise ? simd_matrix_of(depthwise, 1, taps, groups)
                                   : simd_matrix_of(simd_routines_of(step), channels, taps, filters);
+    /* Winograd's method cannot use interleaved weights, and gains more unless filters are few. */
+    if (!depthwise && (taps == 1 || groups > 1 || 2 * filters <= shape.routines->lanes)) {
+        simd_matrix_interleave(&shape, channels);
+    }
     const simd_layer *layer =
         simd_layer_create(step, shape, depthwise ? 1 : groups, allocator, out_created, error);
     if (!layer) {

@@ -3,7 +3,7 @@
 #include "plugins/simd/parallel.h"
 #include "plugins/simd/product.h"
 
-enum { STRETCH = 256 };
+enum { STRETCH = 1024 };
 
 static void convolve_stretch(const void *argument, int64_t item, float *slot) {
     (void)slot;
@@ -16,19 +16,25 @@ static void convolve_stretch(const void *argument, int64_t item, float *slot) {
     const int64_t first = item % stretches * STRETCH;
     const simd_range rows = simd_taps_inside(y, line % y->outputs);
     const int64_t top = simd_first_input(y, line % y->outputs) + rows.first * y->dilation;
-    const simd_depthwise stretch = {.input = simd_input_line(window, line / y->outputs, 0, top),
-                                    .row_pitch = y->dilation * y->pitch,
-                                    .weights = job->weights->data +
-                                               rows.first * x->taps * window->channels,
-                                    .rows = x->inputs > 0 ? rows.count : 0,
-                                    .taps = x->taps,
-                                    .stride = x->stride,
-                                    .dilation = x->dilation,
-                                    .channels = window->channels,
-                                    .input_width = x->inputs,
-                                    .first_input = simd_first_input(x, first),
-                                    .outputs = simd_min(STRETCH, x->outputs - first)};
+    simd_depthwise stretch = {.input = simd_input_line(window, line / y->outputs, 0, top),
+                              .row_pitch = y->dilation * y->pitch,
+                              .weights =
+                                  job->weights->data + rows.first * x->taps * window->channels,
+                              .rows = x->inputs > 0 ? rows.count : 0,
+                              .taps = x->taps,
+                              .stride = x->stride,
+                              .dilation = x->dilation,
+                              .channels = window->channels,
+                              .input_width = x->inputs,
+                              .first_input = simd_first_input(x, first),
+                              .outputs = simd_min(STRETCH, x->outputs - first)};
     simd_destination to = simd_destination_at(&job->to, line * x->outputs + first, 0);
+    if (stretches == 1 && line % y->outputs + 1 < y->outputs) {
+        const int64_t unread = top + (rows.count - 1) * y->dilation + 1;
+        stretch.ahead[0] =
+            simd_input_lines(window, line / y->outputs, 0, (simd_range){unread, y->stride});
+        stretch.ahead[1] = (simd_ahead){to.out + x->outputs * to.pitch, x->outputs * to.pitch};
+    }
     job->weights->routines->depthwise(&stretch, &to);
 }
 

@@ -111,6 +111,30 @@ static source source_in_patch(const simd_window *window, int64_t image, const si
     return from;
 }
 
+/* What the next box is likely to read that this one has not. */
+static simd_ahead inputs_after(const simd_window *window, int64_t image, const simd_range *box) {
+    const simd_axis *y = &window->axes[SIMD_Y];
+    const simd_axis *x = &window->axes[SIMD_X];
+    const int64_t z = simd_first_input(&window->axes[SIMD_Z], box[SIMD_Z].first);
+    if (y->outputs > 1) {
+        const int64_t unread =
+            simd_first_input(y, box[SIMD_Y].first) + span_of(y, box[SIMD_Y].count);
+        const simd_ahead lines =
+            simd_input_lines(window, image, z, (simd_range){unread, box[SIMD_Y].count * y->stride});
+        const int64_t each = lines.floats / x->outputs;
+        return each && y->stride <= y->taps
+                   ? (simd_ahead){lines.data + box[SIMD_X].first * each, box[SIMD_X].count * each}
+                   : (simd_ahead){0};
+    }
+    const int64_t unread = simd_first_input(x, box[SIMD_X].first) + span_of(x, box[SIMD_X].count);
+    const simd_range next =
+        simd_inside(unread, 1, box[SIMD_X].count * simd_min(x->stride, x->taps), x->inputs);
+    const float *line = simd_input_line(window, image, z, 0);
+    return line && next.count
+               ? (simd_ahead){line + (unread + next.first) * x->pitch, next.count * x->pitch}
+               : (simd_ahead){0};
+}
+
 static void convolve_box(const void *argument, int64_t item, float *slot) {
     const direct *job = argument;
     const simd_convolution *convolution = job->convolution;
@@ -147,6 +171,12 @@ static void convolve_box(const void *argument, int64_t item, float *slot) {
     const int64_t pixel =
         (plane * axes[SIMD_Y].outputs + box[SIMD_Y].first) * axes[SIMD_X].outputs +
         box[SIMD_X].first;
+    if (job->cut.panel_groups == 1 && convolution->groups == 1) {
+        product.next_left = inputs_after(window, image, box);
+        product.next_out =
+            simd_rows_ahead(&convolution->to, (simd_range){pixel + product.rows, product.rows},
+                            simd_window_lines(window) * axes[SIMD_X].outputs);
+    }
     const int64_t column = simd_panel_columns(convolution->weights, task.panels).first;
     for (int64_t group = 0; group < convolution->groups; group++) {
         const simd_matrix weights = simd_matrix_at(convolution->weights, group);

@@ -37,6 +37,7 @@ simd_matrix simd_matrix_of(const simd_routines *routines, int64_t channels, int6
     simd_matrix matrix = {.routines = routines,
                           .depth = channels * taps,
                           .columns = columns,
+                          .interleave = 1,
                           .vectors = simd_divide_up(columns, routines->lanes)};
     matrix.panels = matrix.vectors <= routines->most_panel_vectors
                         ? 1
@@ -47,6 +48,28 @@ simd_matrix simd_matrix_of(const simd_routines *routines, int64_t channels, int6
     const int64_t blocks = simd_divide_up(units, simd_max(GOOD_BLOCK_DEPTH / unit, 1));
     matrix.block_depth = simd_divide_up(units, blocks) * unit;
     return matrix;
+}
+
+/* A CPU starts two multiply-adds in a cycle, and about as many loads. */
+double simd_row_cycles(const simd_matrix *matrix) {
+    const double vectors = (double)matrix->vectors;
+    const double steps = (double)matrix->depth / (double)matrix->interleave;
+    return steps * (matrix->vectors > 1 ? vectors / 2 : 0.65) +
+           (matrix->interleave > 1 ? 4 * vectors + 2 : 2 * vectors);
+}
+
+void simd_matrix_interleave(simd_matrix *matrix, int64_t channels) {
+    const int64_t lanes = matrix->routines->lanes;
+    simd_matrix other = *matrix;
+    for (other.interleave = 2; other.interleave <= simd_min(lanes, SIMD_MOST_INTERLEAVE);
+         other.interleave *= 2) {
+        other.vectors = simd_divide_up(other.columns * other.interleave, lanes);
+        other.block_depth = simd_round_up(other.block_depth, other.interleave);
+        if (channels % other.interleave == 0 && other.vectors <= SIMD_MOST_INTERLEAVED_VECTORS &&
+            simd_row_cycles(&other) < 0.95 * simd_row_cycles(matrix)) {
+            *matrix = other;
+        }
+    }
 }
 
 simd_range simd_panel_columns(const simd_matrix *matrix, simd_range panels) {
@@ -61,6 +84,9 @@ simd_range simd_panel_columns(const simd_matrix *matrix, simd_range panels) {
 
 float *simd_panel_row(const simd_matrix *matrix, simd_range columns, int64_t row) {
     const int64_t lanes = matrix->routines->lanes;
+    if (matrix->panels == 1) {
+        return matrix->data + row / matrix->interleave * matrix->vectors * lanes;
+    }
     const int64_t block = row - row % matrix->block_depth;
     const int64_t depth = simd_min(matrix->block_depth, matrix->depth - block);
     return matrix->data + block * matrix->vectors * lanes + columns.first * depth +
@@ -69,12 +95,13 @@ float *simd_panel_row(const simd_matrix *matrix, simd_range columns, int64_t row
 
 static void pack_panel(const simd_matrix *matrix, const simd_unpacked *from, simd_range columns,
                        const ptrdiff_t *offsets, int64_t depth, float *to) {
-    const int64_t width = simd_round_up(columns.count, matrix->routines->lanes);
+    const int64_t interleave = matrix->interleave;
+    const int64_t width = simd_round_up(columns.count * interleave, matrix->routines->lanes);
     const float factor = from->factor;
-    if (width > columns.count) {
-        memset(to, 0, depth * width * sizeof *to);
+    if (width > columns.count * interleave) {
+        memset(to, 0, depth / interleave * width * sizeof *to);
     }
-    if (from->column_pitch == 1 && from->inner_columns >= matrix->columns) {
+    if (interleave == 1 && from->column_pitch == 1 && from->inner_columns >= matrix->columns) {
         for (int64_t k = 0; k < depth; k++, to += width) {
             matrix->routines->blend(from->data + offsets[k] + columns.first, factor, false,
                                     columns.count, to);
@@ -89,11 +116,13 @@ static void pack_panel(const simd_matrix *matrix, const simd_unpacked *from, sim
             starts[j] = from->data + column / from->inner_columns * from->outer_pitch +
                         column % from->inner_columns * from->column_pitch;
         }
-        for (int64_t k = 0; k < depth; k++) {
-            const ptrdiff_t offset = offsets[k];
-            float *row = to + k * width + first;
-            for (int64_t j = 0; j < count; j++) {
-                row[j] = starts[j][offset] * factor;
+        for (int64_t part = 0; part < interleave; part++) {
+            float *row = to + first * interleave + part;
+            for (int64_t k = part; k < depth; k += interleave, row += width) {
+                const ptrdiff_t offset = offsets[k];
+                for (int64_t j = 0; j < count; j++) {
+                    row[j * interleave] = starts[j][offset] * factor;
+                }
             }
         }
     }

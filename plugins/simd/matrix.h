@@ -27,7 +27,8 @@ typedef struct simd_matrix {
     int64_t depth;
     int64_t block_depth; /* whole blocks of channels, if SIMD_MOST_DEPTH_BLOCK holds one */
     int64_t columns;
-    int64_t vectors;
+    int64_t interleave; /* as in simd_panel; above 1, there is one panel */
+    int64_t vectors;    /* in a row, of all panels */
     int64_t panels;
     float *data;
 } simd_matrix;
@@ -36,8 +37,14 @@ typedef struct simd_matrix {
 simd_matrix simd_matrix_of(const simd_routines *routines, int64_t channels, int64_t taps,
                            int64_t columns);
 
+/* Interleaves its depth, if that is faster. The left-hand side's channels must be dense. */
+void simd_matrix_interleave(simd_matrix *matrix, int64_t channels);
+
+/* Roughly the cycles that one row of a product takes. */
+double simd_row_cycles(const simd_matrix *matrix);
+
 static inline int64_t simd_matrix_floats(const simd_matrix *matrix) {
-    return matrix->depth * matrix->vectors * matrix->routines->lanes;
+    return matrix->depth / matrix->interleave * matrix->vectors * matrix->routines->lanes;
 }
 
 /* One of several of the same shape, which follow each other in memory. */

@@ -39,12 +39,22 @@ typedef struct simd_left {
     int64_t depth;
 } simd_left;
 
-/* `depth` dense rows, each `width` rounded up to whole vectors. */
+/* Memory that is needed next. It is fetched into the cache bit by bit, behind the arithmetic. */
+typedef struct simd_ahead {
+    const float *data;
+    int64_t floats;
+} simd_ahead;
+
+enum { SIMD_AHEAD_STREAMS = 2, SIMD_MOST_INTERLEAVE = 8, SIMD_MOST_INTERLEAVED_VECTORS = 3 };
+
+/* `depth` dense rows of `width` columns, each rounded up to whole vectors. Where the columns are
+ * too few to fill vectors, each row holds `interleave` steps of the depth for one column after
+ * another; those steps must be neighbours in the left-hand side's memory. */
 typedef struct simd_panel {
     const float *data;
     int64_t width;
-    const float *next; /* what is needed after it, and is fetched into the cache meanwhile */
-    int64_t next_floats;
+    int64_t interleave; /* 1, 2, 4 or 8, and no more than the lanes */
+    simd_ahead ahead[SIMD_AHEAD_STREAMS];
 } simd_panel;
 
 /* Part of one line of a depthwise convolution's output, over the kernel rows that miss the padding.
@@ -61,6 +71,7 @@ typedef struct simd_depthwise {
     int64_t input_width;
     int64_t first_input; /* under the first output's first tap; may be in the padding */
     int64_t outputs;
+    simd_ahead ahead[SIMD_AHEAD_STREAMS];
 } simd_depthwise;
 
 /* A box of pixels, each of `channels` floats. */

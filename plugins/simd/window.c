@@ -59,3 +59,10 @@ const float *simd_input_line(const simd_window *window, int64_t image, int64_t z
                : window->input + image * window->image_pitch + z * axes[SIMD_Z].pitch +
                      y * axes[SIMD_Y].pitch;
 }
+
+simd_ahead simd_input_lines(const simd_window *window, int64_t image, int64_t z, simd_range lines) {
+    const simd_axis *y = &window->axes[SIMD_Y];
+    const simd_range inside = simd_inside(lines.first, 1, lines.count, y->inputs);
+    const float *first = simd_input_line(window, image, z, lines.first + inside.first);
+    return (simd_ahead){first, first ? inside.count * y->pitch : 0};
+}

@@ -59,4 +59,7 @@ void simd_copy_pixels(const simd_window *window, const float *line, int64_t star
 /* That line of the input, or NULL if it is in the padding. */
 const float *simd_input_line(const simd_window *window, int64_t image, int64_t z, int64_t y);
 
+/* As many of those lines as are in the input. */
+simd_ahead simd_input_lines(const simd_window *window, int64_t image, int64_t z, simd_range lines);
+
 #endif

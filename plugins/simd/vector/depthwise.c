@@ -1,8 +1,8 @@
 /* A depthwise convolution along one line: a few neighbouring outputs of one vector of channels at
  * a time, so that each input is loaded once for all the taps that meet it. */
-#include "plugins/simd/vector/set.h"
+#include "plugins/simd/vector/ending.h"
 
-enum { PIXELS = 8, MOST_FIXED_TAPS = 7 };
+enum { PIXELS = 8, FETCHES = 3, MOST_FIXED_TAPS = 7 };
 
 typedef struct stretch {
     const simd_depthwise *line;
@@ -10,6 +10,7 @@ typedef struct stretch {
     int64_t outputs;
     simd_destination to;
     ending end;
+    fetcher ahead[SIMD_AHEAD_STREAMS];
 } stretch;
 
 /* Bit i: input `first` + i * `step` is inside the line, for i below `count`. */
@@ -58,12 +59,49 @@ TEMPLATE void add_any_row(vector *sum, const float *input, const float *weights,
     }
 }
 
-/* `taps` is 0 for any geometry. */
-TEMPLATE void convolve(const stretch *job, int taps, int stride) {
-    const simd_depthwise line = *job->line;
-    const simd_destination to = job->to;
-    const ending end = job->end;
+/* The input is the first stream, and is the longer by the square of the stride. */
+TEMPLATE int input_fetches(int64_t stride) {
+    return stride == 2 ? 4 * FETCHES : FETCHES;
+}
+
+TEMPLATE void fetch_some(fetcher *ahead, int count) {
+    fetcher input = ahead[0];
+    fetcher output = ahead[1];
+    UNROLLED for (int i = 0; i < count; i++) {
+        fetch(&input);
+    }
+    UNROLLED for (int i = 0; i < FETCHES; i++) {
+        fetch(&output);
+    }
+    ahead[0].at = input.at;
+    ahead[1].at = output.at;
+}
+
+/* The first `done` lanes were stored by the vector before, maybe over their addend. */
+TEMPLATE void end_stretch(const stretch *job, vector *sum, int64_t channel, int64_t done) {
+    const ptrdiff_t pitch = job->to.pitch;
     const int64_t outputs = job->outputs;
+    float *out = job->to.out + channel;
+    const float *addend = job->to.addend;
+    UNROLLED for (int pixel = 0; pixel < PIXELS; pixel++) {
+        if (addend && pixel < outputs) {
+            sum[pixel] += load(addend + channel + pixel * pitch);
+        }
+    }
+    end_in_registers(&job->end, sum, PIXELS);
+    const bool keeps = addend && done > 0;
+    UNROLLED for (int pixel = 0; pixel < PIXELS; pixel++) {
+        if (pixel < outputs) {
+            float *at = out + pixel * pitch;
+            store(at, keeps ? choose(first_lanes(done), load(at), sum[pixel]) : sum[pixel]);
+        }
+    }
+}
+
+/* `taps` is 0 for any geometry. */
+TEMPLATE void convolve(stretch *job, int taps, int stride) {
+    const simd_depthwise line = *job->line;
+    const float *bias = job->to.bias;
     const ptrdiff_t channels = line.channels;
     const uint32_t inside =
         taps ? inside_bits(job->first_input, 1, (PIXELS - 1) * stride + taps, line.input_width) : 0;
@@ -71,11 +109,12 @@ TEMPLATE void convolve(const stretch *job, int taps, int stride) {
         const int64_t channel = smaller(next, channels - lanes); /* the last overlaps another */
         vector sum[PIXELS];
         UNROLLED for (int pixel = 0; pixel < PIXELS; pixel++) {
-            sum[pixel] = to.bias ? load(to.bias + channel) : splat(0);
+            sum[pixel] = bias ? load(bias + channel) : splat(0);
         }
         for (int64_t row = 0; row < line.rows; row++) {
             const float *input = line.input + row * line.row_pitch + channel;
             const float *weights = line.weights + row * line.taps * channels + channel;
+            fetch_some(job->ahead, input_fetches(stride));
             if (taps) {
                 add_fixed_row(sum, input, job->first_input * channels, weights, channels, inside,
                               taps, stride);
@@ -83,24 +122,14 @@ TEMPLATE void convolve(const stretch *job, int taps, int stride) {
                 add_any_row(sum, input, weights, &line, job->first_input);
             }
         }
-        UNROLLED for (int pixel = 0; pixel < PIXELS; pixel++) {
-            if (pixel < outputs) {
-                const ptrdiff_t at = pixel * channels + channel;
-                vector value = to.addend ? sum[pixel] + load(to.addend + at) : sum[pixel];
-                value = end.clamps ? clamp(value, end.low, end.high) : value;
-                if (to.addend && channel < next) { /* what it overlaps may be added to already */
-                    value = choose(first_lanes(next - channel), load(to.out + at), value);
-                }
-                store(to.out + at, value);
-            }
-        }
+        end_stretch(job, sum, channel, next - channel);
     }
 }
 
 #define GEOMETRIES(X) X(0, 0) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
 
 #define DEFINE(taps, stride)                                                                       \
-    static void convolve_##taps##_by_##stride(const stretch *job) {                                \
+    static void convolve_##taps##_by_##stride(stretch *job) {                                      \
         convolve(job, taps, stride);                                                               \
     }
 GEOMETRIES(DEFINE)
@@ -109,7 +138,7 @@ GEOMETRIES(DEFINE)
 static const struct {
     int64_t taps;
     int64_t stride;
-    void (*convolve)(const stretch *job);
+    void (*convolve)(stretch *job);
 } geometries[] = {GEOMETRIES(LIST)};
 
 void IN_SET(depthwise)(const simd_depthwise *line, const simd_destination *to) {
@@ -119,6 +148,11 @@ void IN_SET(depthwise)(const simd_depthwise *line, const simd_destination *to) {
         which--;
     }
     stretch job = {.line = line, .end = ending_of(to->activation)};
+    const int64_t steps =
+        (line->outputs + PIXELS - 1) / PIXELS * ((line->channels + lanes - 1) / lanes) * line->rows;
+    job.ahead[0] =
+        fetcher_of(line->ahead[0], steps * input_fetches(geometries[which].stride), &job);
+    job.ahead[1] = fetcher_of(line->ahead[1], steps * FETCHES, &job);
     for (int64_t first = 0; first < line->outputs; first += PIXELS) {
         job.first_input = line->first_input + first * line->stride;
         job.outputs = smaller(PIXELS, line->outputs - first);

@@ -1,4 +1,4 @@
-/* exp and its relatives, to within a few units in the last place. All of them keep NaN. */
+/* exp and the activations, to within a few units in the last place. All of them keep NaN. */
 #ifndef EBB_PLUGINS_SIMD_VECTOR_FUNCTIONS_H
 #define EBB_PLUGINS_SIMD_VECTOR_FUNCTIONS_H
 
@@ -36,6 +36,14 @@ TEMPLATE vector vector_expm1(vector x) {
     exponential parts = split_exponential(x);
     vector power = parts.half_power + parts.half_power;
     return power * parts.rest + (power - 1.0F);
+}
+
+TEMPLATE vector vector_leaky(vector x, vector slope) {
+    return choose(x < 0.0F, x * slope, x);
+}
+
+TEMPLATE vector vector_hard_swish(vector x) {
+    return x * clamp(x * (1.0F / 6) + 0.5F, 0, 1);
 }
 
 TEMPLATE vector vector_sigmoid(vector x) {

@@ -2,10 +2,6 @@
 #include "plugins/simd/vector/functions.h"
 #include "plugins/simd/vector/set.h"
 
-TEMPLATE vector leaky(vector x, vector slope) {
-    return choose(x < 0.0F, x * slope, x);
-}
-
 TEMPLATE vector activate(ebb_activation_kind kind, vector x, float alpha, float beta) {
     switch (kind) {
     case EBB_ACTIVATION_RELU:
@@ -15,13 +11,13 @@ TEMPLATE vector activate(ebb_activation_kind kind, vector x, float alpha, float 
     case EBB_ACTIVATION_TANH:
         return vector_tanh(x);
     case EBB_ACTIVATION_HARD_SWISH:
-        return x * clamp(x * (1.0F / 6) + 0.5F, 0, 1);
+        return vector_hard_swish(x);
     case EBB_ACTIVATION_GELU:
         return vector_gelu(x);
     case EBB_ACTIVATION_GELU_TANH:
         return vector_gelu_tanh(x);
     case EBB_ACTIVATION_LEAKY_RELU:
-        return leaky(x, splat(alpha));
+        return vector_leaky(x, splat(alpha));
     case EBB_ACTIVATION_SWISH:
         return x * vector_sigmoid(x * alpha);
     case EBB_ACTIVATION_HARD_SIGMOID:
@@ -72,8 +68,9 @@ TEMPLATE void finish_rows(ebb_activation_kind kind, finishing job) {
 
 #define KINDS(X)                                                                                   \
     X(NONE)                                                                                        \
-    X(RELU) X(SIGMOID) X(TANH) X(HARD_SWISH) X(GELU) X(GELU_TANH) X(LEAKY_RELU) X(SWISH)           \
-        X(HARD_SIGMOID) X(CLIP)
+    X(RELU)                                                                                        \
+    X(SIGMOID)                                                                                     \
+    X(TANH) X(HARD_SWISH) X(GELU) X(GELU_TANH) X(LEAKY_RELU) X(SWISH) X(HARD_SIGMOID) X(CLIP)
 
 #define DEFINE(kind)                                                                               \
     static void finish_##kind(const finishing *job) {                                              \
@@ -90,8 +87,27 @@ void IN_SET(finish)(const float *sums, ptrdiff_t pitch, int64_t rows, int64_t wi
     if (to->activation) {
         job.activation = *to->activation;
     }
-    if (!to->bias && pitch == width && to->pitch == width) {
+    /* Dense rows are one long row, or else whole vectors if the bias can be repeated to fill one.
+     */
+    float biases[LANES];
+    if (pitch == width && to->pitch == width && !to->bias) {
         job.width *= rows;
+        job.rows = 1;
+    } else if (pitch == width && to->pitch == width && width < lanes &&
+               (width & (width - 1)) == 0) {
+        for (int64_t i = 0; i < lanes; i++) {
+            biases[i] = to->bias[i & (width - 1)];
+        }
+        job = (finishing){sums,
+                          lanes,
+                          rows * width / lanes,
+                          lanes,
+                          {to->out, lanes, biases, to->addend, NULL},
+                          job.activation};
+        by_kind[job.activation.kind](&job);
+        job.sums += job.rows * lanes;
+        job.to = simd_destination_at(&job.to, job.rows, 0);
+        job.width = rows * width % lanes;
         job.rows = 1;
     }
     by_kind[job.activation.kind](&job);
@@ -108,7 +124,7 @@ TEMPLATE vector operate(simd_operator how, vector a, vector b) {
     case SIMD_DIVIDE:
         return a / b;
     default:
-        return leaky(a, b);
+        return vector_leaky(a, b);
     }
 }
 

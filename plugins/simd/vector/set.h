@@ -29,33 +29,8 @@ void IN_SET(transform_inputs)(const simd_transform *job);
 void IN_SET(transform_weights)(const simd_transform *job);
 void IN_SET(transform_products)(const simd_transform *job);
 
-/* An activation, split in two: Relu and Clip are cheap enough to apply to sums in registers, and
- * the others are a second pass over what was just stored. */
-typedef struct ending {
-    bool clamps;
-    float low;
-    float high;
-    const ebb_activation *afterwards;
-} ending;
-
-static inline ending ending_of(const ebb_activation *activation) {
-    if (activation && !ebb_activation_is_scaled(activation)) {
-        if (activation->kind == EBB_ACTIVATION_RELU) {
-            return (ending){true, 0, INFINITY, NULL};
-        }
-        if (activation->kind == EBB_ACTIVATION_CLIP) {
-            return (ending){true, activation->alpha, activation->beta, NULL};
-        }
-    }
-    return (ending){.afterwards = activation};
-}
-
-static inline void end_afterwards(const ending *end, float *out, ptrdiff_t pitch, int64_t rows,
-                                  int64_t width) {
-    if (end->afterwards) {
-        simd_destination same = {.out = out, .pitch = pitch, .activation = end->afterwards};
-        IN_SET(finish)(out, pitch, rows, width, &same);
-    }
-}
+/* `multiply` for a panel whose `interleave` is above 1. */
+void IN_SET(multiply_interleaved)(const simd_left *left, const simd_panel *right,
+                                  const simd_destination *to);
 
 #endif

@@ -156,6 +156,62 @@ TEMPLATE float largest_lane(vector value) {
     return largest;
 }
 
+/* The sums of neighbouring lanes: those of `a`, then those of `b`. */
+TEMPLATE vector add_pairs(vector a, vector b) {
+#if LANES == 16
+    const vector_bits even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    return _mm512_permutex2var_ps(a, (__m512i)even, b) +
+           _mm512_permutex2var_ps(a, (__m512i)(even + 1), b);
+#elif LANES == 8
+    return (vector)_mm256_permute4x64_pd((__m256d)_mm256_hadd_ps(a, b), 0xD8);
+#else
+    return (vector){a[0], a[2], b[0], b[2]} + (vector){a[1], a[3], b[1], b[3]};
+#endif
+}
+
+/* The first `count` floats, over and over. The count is a constant power of two, from 2 up. */
+TEMPLATE vector load_repeating(const float *from, int count) {
+    if (count == LANES) {
+        return load(from);
+    }
+#if LANES == 16
+    if (count > 2) {
+        return count == 8 ? _mm512_broadcast_f32x8(_mm256_loadu_ps(from))
+                          : _mm512_broadcast_f32x4(_mm_loadu_ps(from));
+    }
+#elif LANES == 8
+    if (count > 2) {
+        return (vector)_mm256_broadcastsi128_si256((__m128i)_mm_loadu_ps(from));
+    }
+#endif
+    typedef int64_t pairs __attribute__((vector_size(sizeof(vector))));
+    int64_t pair;
+    memcpy(&pair, from, sizeof pair);
+    return (vector)(pair + (pairs){0});
+}
+
+/* Hides a pointer's origin, so that the compiler neither works it out again in an inner loop nor
+ * keeps what follows from it in registers across one. */
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
+/* A place that moves through memory that is wanted soon, and may pass the end of that. */
+typedef struct fetcher {
+    uintptr_t at;
+    uintptr_t step;
+} fetcher;
+
+static inline fetcher fetcher_of(simd_ahead ahead, int64_t steps, const void *idle) {
+    const uint32_t bytes = (uint32_t)ahead.floats * (uint32_t)sizeof(float);
+    return ahead.floats > 0 && steps > 0
+               ? (fetcher){(uintptr_t)ahead.data, (bytes + (uint32_t)steps - 1) / (uint32_t)steps}
+               : (fetcher){(uintptr_t)idle, 0};
+}
+
+TEMPLATE void fetch(fetcher *next) {
+    __builtin_prefetch((const void *)next->at, 0, 2); // NOLINT(performance-no-int-to-ptr)
+    next->at += next->step;
+}
+
 TEMPLATE int64_t smaller(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
