@@ -12,6 +12,7 @@ ebb_pass_function ebb_pass_lower_einsum;
 ebb_pass_function ebb_pass_remove_dead_code;
 ebb_pass_function ebb_pass_fold_batch_norm;
 ebb_pass_function ebb_pass_delay_constants;
+ebb_pass_function ebb_pass_fuse_quantized;
 ebb_pass_function ebb_pass_dequantize_weights;
 ebb_pass_function ebb_pass_fuse_layer_norm;
 ebb_pass_function ebb_pass_fuse_gelu;

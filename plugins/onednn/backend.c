@@ -95,6 +95,7 @@ ebb_status onednn_backend_create(const ebb_host *host, onednn_backend **out_back
     }
     backend->cache_capacity = capacity;
     atomic_init(&backend->displaced_capacity, -1);
+    atomic_init(&backend->bfloat16, ONEDNN_NOT_ASKED);
     onednn_claim_cache(backend);
     *out_backend = backend;
     return EBB_OK;

@@ -8,10 +8,13 @@
 
 #include "ebb/plugin.h"
 
+enum { ONEDNN_NOT_ASKED, ONEDNN_PRESENT, ONEDNN_ABSENT };
+
 typedef struct onednn_backend {
     dnnl_engine_t engine;
     int cache_capacity;            /* the "primitive_cache" setting */
     atomic_int displaced_capacity; /* what that replaced, or -1 if it has replaced nothing */
+    atomic_int bfloat16;           /* whether oneDNN has code for it here: one of the above */
 } onednn_backend;
 
 ebb_status onednn_backend_create(const ebb_host *host, onednn_backend **out_backend,

@@ -1,4 +1,5 @@
 /* Plans and runs layers: convolutions, transposed convolutions, and products with a constant. */
+#include "plugins/onednn/bfloat16.h"
 #include "plugins/onednn/kernel.h"
 #include "plugins/onednn/layer.h"
 #include "plugins/onednn/staging.h"
@@ -106,7 +107,8 @@ static int64_t most_rows(const onednn_plan *plan, const onednn_layer *layer) {
     if (plan->staged && cut < ONEDNN_WIDTH && plan->axes[cut].dilation > 1) {
         return 1; /* then the rows between the taps need no copy */
     }
-    if (plan->staged || scatters(plan, layer) || onednn_layer_taps(layer) == 1) {
+    bool copies = plan->staged || (plan->recipe.flags & ONEDNN_BFLOAT16) || scatters(plan, layer);
+    if (copies || onednn_layer_taps(layer) == 1) {
         double weight_bytes =
             (double)(filter_elements(layer) * plan->panel_channels) * sizeof(float);
         return onednn_rows_within(plan, weight_bytes > band_bytes ? weight_bytes : band_bytes);
@@ -156,11 +158,14 @@ static void plan_layer(const ebb_step *step, onednn_plan *plan) {
     if (scatters(plan, layer) || plan->fixed_rows > 0) {
         plan->output_buffer_bytes = buffer_bytes(&plan->recipe, true);
     }
+    if (plan->recipe.flags & ONEDNN_BFLOAT16) {
+        plan->narrow_buffer_bytes = buffer_bytes(&plan->recipe, false) / 2;
+    }
 }
 
 /* ---- Running ---- */
 
-/* Returns the job's input as its primitive takes it. */
+/* Returns the job's input, with the dims that its primitive takes. */
 static const float *stage_input(const onednn_lane *lane, const onednn_job *job) {
     const onednn_plan *plan = lane->plan;
     const float *input = lane->step->inputs[0]->data;
@@ -191,6 +196,19 @@ static const float *stage_input(const onednn_lane *lane, const onednn_job *job) 
         onednn_gather(&box, image, lane->input_buffer);
     }
     return lane->input_buffer;
+}
+
+static const void *source_of(const onednn_lane *lane, const onednn_job *job) {
+    const onednn_recipe *recipe = &lane->plan->recipe;
+    const float *staged = stage_input(lane, job);
+    if (!(recipe->flags & ONEDNN_BFLOAT16)) {
+        return staged;
+    }
+    int64_t elements = recipe->input_channels;
+    for (int i = 0; i < ONEDNN_AXES; i++) {
+        elements *= onednn_piece_axis(recipe, &job->piece, i).input;
+    }
+    return onednn_narrow(staged, elements, lane->narrow_buffer);
 }
 
 /* The box that places the job's output buffer in the op's output, for the first phase. */
@@ -267,9 +285,9 @@ static void run_job(const onednn_lane *lane, const onednn_job *job) {
         exchange_output(lane, job, residual->data);
     }
     int64_t block = job->first_channel / layer->block_channels;
-    onednn_execute(lane, job, stage_input(lane, job),
-                   layer->weights + block * layer->block_elements, layer->bias + job->first_channel,
-                   destination);
+    onednn_execute(lane, job, source_of(lane, job),
+                   (const char *)layer->weights + block * layer->block_bytes,
+                   layer->bias + job->first_channel, destination);
     if (scattered) {
         exchange_output(lane, job, NULL);
     }

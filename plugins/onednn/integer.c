@@ -1,228 +1,162 @@
-/* MatMulInteger with a constant on the right, on oneDNN's product of unsigned and signed bytes.
- * That needs no primitive, so nothing is kept for a shape. The zero points come off afterwards:
- *     sum (a - za)(b - zb) = sum a b - za (sum b - depth zb) - zb sum a */
+/* Cuts an integer layer's step into tiles, and spreads them over the workers. They need no
+ * primitive, so nothing is kept for a shape. */
 #include "plugins/onednn/backend.h"
+#include "plugins/onednn/integer_tile.h"
 #include "plugins/onednn/kernel.h"
-
-enum { A, B, A_ZERO_POINT, B_ZERO_POINT };
-enum { MOST_DEPTH = 1 << 16 }; /* at which oneDNN's own sums still fit in int32 */
-enum { BAND_ROWS = 256, MOST_PANEL_COLUMNS = 1024, COLUMN_MULTIPLE = 16 };
-
-/* Flipping the top bit of a byte moves it to the other type's range, and its zero point with it. */
-enum { FLIP = 0x80 };
-
-typedef struct weights {
-    int64_t depth;
-    int64_t columns;
-    int8_t *values;
-    int32_t *column_sums;
-    bool needs_halves;
-} weights;
 
 typedef struct product {
     const ebb_step *step;
-    const weights *right;
+    onednn_integer_operands operands;
     int64_t rows;
+    int64_t band_rows;
     int64_t panel_columns;
-    int64_t panel_count;
+    int64_t panel_count; /* in one group */
     int64_t job_count;
     int64_t lane_count;
-    uint64_t lane_bytes;
+    int64_t rows_bytes; /* a lane's three buffers, any of which may be empty */
+    int64_t clipped_bytes;
+    int64_t sums_bytes;
     atomic_int status;
 } product;
 
-static uint8_t as_unsigned(const ebb_operand *operand, uint8_t byte) {
-    return operand->dtype == EBB_INT8 ? byte ^ FLIP : byte;
+static int64_t round_up(int64_t value, int64_t multiple) {
+    return onednn_divide_up(value, multiple) * multiple;
 }
 
-static int32_t as_signed(const ebb_operand *operand, uint8_t byte) {
-    return as_unsigned(operand, byte) - FLIP;
+static int64_t lane_bytes(const product *plan) {
+    return plan->rows_bytes + plan->clipped_bytes + plan->sums_bytes;
 }
 
-/* ---- Loading ---- */
+/* oneDNN copies both factors of each tile, so lanes share out the longer side. */
+static void plan_tiles(const onednn_integer_layer *layer, product *plan) {
+    enum { MOST_ROWS = 256, LEAST_ROWS = 16, BAND_BYTES = 1 << 20, COLUMN_MULTIPLE = 16 };
+    const bool by_rows = plan->rows >= layer->columns || layer->depthwise;
+    const int64_t panels = round_up(onednn_divide_up(layer->columns, ONEDNN_MOST_TILE_COLUMNS),
+                                    by_rows ? 1 : plan->lane_count);
+    plan->panel_columns = onednn_min(
+        round_up(onednn_divide_up(layer->columns, panels), COLUMN_MULTIPLE), layer->columns);
+    plan->panel_count = onednn_divide_up(layer->columns, plan->panel_columns);
 
-static int32_t accept(const ebb_step *step) {
-    const ebb_operand *b = step->inputs[B];
-    const ebb_operand *zero_point = step->inputs[A_ZERO_POINT];
-    bool single = !zero_point || zero_point->rank >= 0;
-    for (int32_t axis = 0; zero_point && axis < zero_point->rank; axis++) {
-        single = single && zero_point->dims[axis] == 1;
-    }
-    return single && b->constant && b->rank == 2 && b->dims[0] > 0 && b->dims[0] <= MOST_DEPTH &&
-           b->dims[1] > 0 && ebb_operand_elements(b) <= INT32_MAX;
+    const int64_t fitting = BAND_BYTES / onednn_row_bytes(layer, plan->panel_columns);
+    const int64_t most_rows =
+        onednn_min(onednn_max(fitting, layer->depthwise ? 1 : LEAST_ROWS), MOST_ROWS);
+    const int64_t bands =
+        round_up(onednn_divide_up(plan->rows, most_rows), by_rows ? plan->lane_count : 1);
+    plan->band_rows = onednn_divide_up(plan->rows, bands);
+    plan->job_count =
+        onednn_divide_up(plan->rows, plan->band_rows) * plan->panel_count * layer->groups;
 }
 
-/* Without VNNI, oneDNN adds pairs of products in 16 bits, and saturates. No pair can get there if
- * the weights keep to 7 bits, as quantisers offer, or if the other factors are at most 128. */
-static bool may_saturate(int32_t largest_weight) {
-    const unsigned vnni = dnnl_cpu_isa_avx512_core_vnni;
-    return 2 * UINT8_MAX * largest_weight > INT16_MAX &&
-           (dnnl_get_effective_cpu_isa() & vnni) != vnni;
-}
-
-static ebb_status create(const ebb_step *step, ebb_allocator *allocator, ebb_created *out_created,
-                         ebb_error *error) {
-    const ebb_operand b = *step->inputs[B];
-    const int64_t depth = b.dims[0];
-    const int64_t columns = b.dims[1];
-    weights *packed =
-        allocator->allocate(allocator, sizeof *packed + columns * (sizeof(int32_t) + depth), error);
-    if (!packed) {
-        return EBB_ERROR_MEMORY;
-    }
-    int32_t *sums = (int32_t *)(packed + 1);
-    int8_t *values = (int8_t *)(sums + columns);
-    int32_t largest = 0;
-    memset(sums, 0, columns * sizeof *sums);
-    for (int64_t first = 0; first < depth * columns; first += columns) {
-        for (int64_t column = 0; column < columns; column++) {
-            int32_t value = as_signed(&b, ((const uint8_t *)b.data)[first + column]);
-            int32_t magnitude = value < 0 ? -value : value;
-            values[first + column] = (int8_t)value;
-            sums[column] += value;
-            largest = magnitude > largest ? magnitude : largest;
-        }
-    }
-    *packed = (weights){depth, columns, values, sums, may_saturate(largest)};
-    out_created->instance = packed;
-    out_created->packed_inputs = 1U << B;
-    return EBB_OK;
-}
-
-/* ---- Running. A job is a band of rows by a panel of columns; its lane holds a copy of the band.
- */
-
+/* The output is not empty. */
 static void plan_jobs(const ebb_step *step, product *out_plan) {
     static const double lane_work = 1 << 20; /* multiply-adds that repay waking a worker */
-    const weights *right = step->instance;
-    int64_t rows = ebb_operand_elements(step->outputs[0]) / right->columns;
-    double lanes = (double)rows * (double)(right->depth * right->columns) / lane_work;
-    int64_t lane_count =
-        lanes < step->worker_count ? onednn_max((int64_t)lanes, 1) : step->worker_count;
-    int64_t panels = lane_count * onednn_divide_up(right->columns, lane_count * MOST_PANEL_COLUMNS);
-    int64_t width = onednn_divide_up(right->columns, panels * COLUMN_MULTIPLE) * COLUMN_MULTIPLE;
+    enum { ALIGNMENT = 64 };
+    const onednn_integer_layer *layer = step->instance;
+    const int64_t elements = ebb_operand_elements(step->outputs[0]);
+    const double lanes = (double)elements * (double)layer->depth / lane_work;
     *out_plan = (product){.step = step,
-                          .right = right,
-                          .rows = rows,
-                          .panel_columns = width,
-                          .panel_count = onednn_divide_up(right->columns, width),
-                          .lane_bytes =
-                              onednn_divide_up(onednn_min(rows, BAND_ROWS) * right->depth, 64) * 64,
+                          .operands = onednn_integer_operands_of(step),
+                          .rows = elements / (layer->groups * layer->columns),
+                          .lane_count = lanes < step->worker_count ? onednn_max((int64_t)lanes, 1)
+                                                                   : step->worker_count,
                           .status = dnnl_success};
-    out_plan->job_count = onednn_divide_up(rows, BAND_ROWS) * out_plan->panel_count;
-    out_plan->lane_count = onednn_min(lane_count, out_plan->job_count);
+    plan_tiles(layer, out_plan);
+    out_plan->lane_count = onednn_min(out_plan->lane_count, out_plan->job_count);
+
+    const int64_t rows = out_plan->band_rows;
+    const int64_t columns = out_plan->panel_columns;
+    const int64_t band_bytes = round_up(rows * onednn_row_bytes(layer, columns), ALIGNMENT);
+    out_plan->rows_bytes = onednn_input_has_rows(step) ? 0 : band_bytes;
+    out_plan->clipped_bytes = layer->may_saturate ? band_bytes : 0;
+    if (out_plan->operands.result.scale) {
+        out_plan->sums_bytes = round_up(rows * columns * (int64_t)sizeof(int32_t), ALIGNMENT);
+    }
 }
 
-typedef struct tile {
-    int64_t rows;
-    int64_t columns;
-    int64_t first_column;
-    const uint8_t *left;
-    int32_t *sums;
-} tile;
+static onednn_tile tile_at(const product *plan, int64_t job) {
+    const onednn_integer_layer *layer = plan->step->instance;
+    onednn_tile tile = {.layer = layer,
+                        .operands = &plan->operands,
+                        .group = job / plan->panel_count % layer->groups,
+                        .first_row = job / plan->panel_count / layer->groups * plan->band_rows,
+                        .first_column = job % plan->panel_count * plan->panel_columns};
+    tile.rows = onednn_min(plan->band_rows, plan->rows - tile.first_row);
+    tile.columns = onednn_min(plan->panel_columns, layer->columns - tile.first_column);
+    return tile;
+}
 
-/* The left factor is taken whole, or as the sum of two halves. */
-static dnnl_status_t multiply(const product *plan, const tile *part, uint8_t *band) {
-    const ebb_operand a = *plan->step->inputs[A];
-    const weights right = *plan->right;
-    const uint8_t *left = part->left;
-    const int64_t count = part->rows * right.depth;
-    const int halvings = right.needs_halves;
-    const int32_t no_offset = 0;
-    dnnl_status_t status = dnnl_success;
-    for (int half = 0; half <= halvings && status == dnnl_success; half++) {
-        for (int64_t i = 0; i < count; i++) {
-            band[i] = (uint8_t)((as_unsigned(&a, left[i]) + half) >> halvings);
-        }
-        status = dnnl_gemm_u8s8s32('N', 'N', 'F', part->rows, part->columns, right.depth, 1, band,
-                                   right.depth, 0, right.values + part->first_column, right.columns,
-                                   0, (float)half, part->sums, right.columns, &no_offset);
+/* One of a lane's buffers. If all are empty there is no workspace. */
+static void *buffer_at(const product *plan, int64_t lane, int64_t offset) {
+    char *workspace = plan->step->workspace;
+    return workspace ? workspace + lane * lane_bytes(plan) + offset : NULL;
+}
+
+static dnnl_status_t run_job(const product *plan, int64_t lane, int64_t job) {
+    const onednn_quantized *result = &plan->operands.result;
+    onednn_tile tile = tile_at(plan, job);
+    if (result->scale) {
+        tile.sums_pitch = tile.columns;
+        tile.sums = buffer_at(plan, lane, plan->rows_bytes + plan->clipped_bytes);
+    } else {
+        tile.sums_pitch = tile.layer->groups * tile.layer->columns;
+        tile.sums = (int32_t *)result->values->data + tile.first_row * tile.sums_pitch +
+                    onednn_tile_channel(&tile);
+    }
+    tile.left = onednn_gather_rows(plan->step, &tile, buffer_at(plan, lane, 0));
+    dnnl_status_t status = onednn_sum_tile(&tile, buffer_at(plan, lane, plan->rows_bytes));
+    if (status == dnnl_success && result->scale) {
+        onednn_requantize(&tile);
     }
     return status;
-}
-
-static uint8_t zero_point_at(const ebb_operand *zero_point, int64_t index) {
-    const uint8_t *bytes = zero_point ? zero_point->data : NULL;
-    return bytes ? bytes[ebb_operand_elements(zero_point) > 1 ? index : 0] : 0;
-}
-
-/* Unsigned arithmetic wraps, as the result may. */
-static void remove_zero_points(const product *plan, const tile *part) {
-    const ebb_operand *const *inputs = plan->step->inputs;
-    const ebb_operand a = *inputs[A];
-    const int64_t depth = plan->right->depth;
-    const int64_t columns = part->columns;
-    const uint32_t left_zero = as_unsigned(&a, zero_point_at(inputs[A_ZERO_POINT], 0));
-    uint32_t right_zeros[MOST_PANEL_COLUMNS];
-    uint32_t offsets[MOST_PANEL_COLUMNS];
-    bool symmetric = true;
-    for (int64_t i = 0; i < columns; i++) {
-        int64_t column = part->first_column + i;
-        right_zeros[i] = as_signed(inputs[B], zero_point_at(inputs[B_ZERO_POINT], column));
-        offsets[i] =
-            left_zero * (plan->right->column_sums[column] - (uint32_t)depth * right_zeros[i]);
-        symmetric = symmetric && right_zeros[i] == 0;
-    }
-    for (int64_t row = 0; row < part->rows; row++) {
-        uint32_t *sums = (uint32_t *)part->sums + row * plan->right->columns;
-        uint32_t row_sum = 0;
-        for (int64_t k = 0; !symmetric && k < depth; k++) {
-            row_sum += as_unsigned(&a, part->left[row * depth + k]);
-        }
-        for (int64_t i = 0; i < columns; i++) {
-            sums[i] -= offsets[i] + (symmetric ? 0 : right_zeros[i] * row_sum);
-        }
-    }
 }
 
 static void run_lane(void *argument, int64_t lane, uint32_t worker) {
     (void)worker;
     product *plan = argument;
-    const ebb_step *step = plan->step;
-    const weights *right = plan->right;
+    const int64_t end = plan->job_count * (lane + 1) / plan->lane_count;
+    dnnl_status_t status = dnnl_success;
     int team_size = onednn_begin_serial();
-    for (int64_t job = lane; job < plan->job_count; job += plan->lane_count) {
-        int64_t row = job / plan->panel_count * BAND_ROWS;
-        int64_t column = job % plan->panel_count * plan->panel_columns;
-        const tile part = {onednn_min(BAND_ROWS, plan->rows - row),
-                           onednn_min(plan->panel_columns, right->columns - column), column,
-                           (const uint8_t *)step->inputs[A]->data + row * right->depth,
-                           (int32_t *)step->outputs[0]->data + row * right->columns + column};
-        dnnl_status_t status =
-            multiply(plan, &part, (uint8_t *)step->workspace + lane * plan->lane_bytes);
-        if (status != dnnl_success) {
-            atomic_store(&plan->status, status);
-            break;
-        }
-        remove_zero_points(plan, &part);
+    for (int64_t job = plan->job_count * lane / plan->lane_count;
+         job < end && status == dnnl_success; job++) {
+        status = run_job(plan, lane, job);
     }
     onednn_end_serial(team_size);
+    if (status != dnnl_success) {
+        atomic_store(&plan->status, status);
+    }
 }
 
 static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
     (void)error;
-    product plan;
-    plan_jobs(step, &plan);
-    out_needs->least_workspace_bytes = plan.lane_bytes;
-    out_needs->preferred_workspace_bytes = plan.lane_bytes * plan.lane_count;
+    if (ebb_operand_elements(step->outputs[0]) > 0) {
+        product plan;
+        plan_jobs(step, &plan);
+        out_needs->least_workspace_bytes = lane_bytes(&plan);
+        out_needs->preferred_workspace_bytes = lane_bytes(&plan) * plan.lane_count;
+    }
     return EBB_OK;
 }
 
 static ebb_status run(const ebb_step *step, ebb_error *error) {
     product plan;
     plan_jobs(step, &plan);
-    plan.lane_count =
-        onednn_min(plan.lane_count, (int64_t)(step->workspace_bytes / plan.lane_bytes));
+    if (lane_bytes(&plan) > 0) {
+        int64_t affordable = (int64_t)step->workspace_bytes / lane_bytes(&plan);
+        plan.lane_count = onednn_min(plan.lane_count, affordable);
+    }
     step->host->parallel_for(step->host, plan.lane_count, run_lane, &plan);
     dnnl_status_t status = atomic_load(&plan.status);
     return status == dnnl_success ? EBB_OK
                                   : onednn_fail(step->host, status, "multiply integers", error);
 }
 
-const ebb_kernel onednn_integer_matmul = {.struct_size = sizeof(ebb_kernel),
-                                          .domain = "",
-                                          .op = "MatMulInteger",
-                                          .accept = accept,
-                                          .create = create,
-                                          .measure = measure,
-                                          .run = run};
+ebb_kernel onednn_integer_kernel(const char *op, ebb_layout layout) {
+    return (ebb_kernel){.struct_size = sizeof(ebb_kernel),
+                        .domain = "",
+                        .op = op,
+                        .layouts = EBB_LAYOUT_BIT(layout),
+                        .accept = onednn_integer_layer_accept,
+                        .create = onednn_integer_layer_create,
+                        .measure = measure,
+                        .run = run};
+}

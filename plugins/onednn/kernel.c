@@ -28,7 +28,7 @@ static uint64_t aligned(uint64_t bytes) {
 
 static uint64_t lane_bytes(const onednn_plan *plan, uint64_t scratchpad_bytes) {
     return aligned(plan->input_buffer_bytes) + aligned(plan->output_buffer_bytes) +
-           aligned(scratchpad_bytes);
+           aligned(plan->narrow_buffer_bytes) + aligned(scratchpad_bytes);
 }
 
 static const onednn_method *method_of(const ebb_step *step) {
@@ -86,7 +86,8 @@ static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error 
     onednn_plan plan;
     method_of(step)->plan(step, &plan);
     if (plan.input_buffer_bytes > most_buffer_bytes ||
-        plan.output_buffer_bytes > most_buffer_bytes) {
+        plan.output_buffer_bytes > most_buffer_bytes ||
+        plan.narrow_buffer_bytes > most_buffer_bytes) {
         return step->host->fail(
             error, EBB_ERROR_MEMORY,
             "one row of the output needs over 2 GiB, more than oneDNN can take");
@@ -168,8 +169,8 @@ static dnnl_status_t bind(const onednn_lane *lane, const_dnnl_primitive_t primit
     return status;
 }
 
-void onednn_execute(const onednn_lane *lane, const onednn_job *job, const float *source,
-                    const float *weights, const float *bias, float *destination) {
+void onednn_execute(const onednn_lane *lane, const onednn_job *job, const void *source,
+                    const void *weights, const float *bias, float *destination) {
     binding *bound = lane->binding;
     const program *built = lane->step->state;
     const_dnnl_primitive_t primitive =
@@ -214,6 +215,8 @@ static void run_lane(void *argument, int64_t index, uint32_t worker) {
         char *memory = (char *)step->workspace + context->lane_bytes * index;
         lane.input_buffer = (float *)memory;
         lane.output_buffer = (float *)(memory + aligned(plan->input_buffer_bytes));
+        lane.narrow_buffer =
+            (uint16_t *)((char *)lane.output_buffer + aligned(plan->output_buffer_bytes));
         bound.scratchpad = built->scratchpad_bytes ? memory + lane_bytes(plan, 0) : NULL;
     }
 

@@ -11,6 +11,7 @@ typedef struct onednn_lane {
     const onednn_plan *plan;
     float *input_buffer; /* as large as the plan asks */
     float *output_buffer;
+    uint16_t *narrow_buffer;
     struct onednn_binding *binding;
 } onednn_lane;
 
@@ -32,16 +33,16 @@ extern const onednn_method onednn_softmax;             /* rows.c */
 extern const onednn_method onednn_layer_normalization; /* rows.c */
 extern const onednn_method onednn_activation;          /* rows.c */
 
-/* It uses no primitive, and so has no method. */
-extern const ebb_kernel onednn_integer_matmul; /* integer.c */
+/* integer.c: the kernel of an op on bytes. It uses no primitive, and so has no method. */
+ebb_kernel onednn_integer_kernel(const char *op, ebb_layout layout);
 
 /* The kernel that runs an op by that method, on float32. */
 ebb_kernel onednn_kernel(const char *domain, const char *op, const onednn_method *method);
 
 /* Runs the job's primitive. `weights` and `bias` are a normalisation's scale and shift, and NULL
  * where the operation has none. A failure ends the lane's work, and the run reports it. */
-void onednn_execute(const onednn_lane *lane, const onednn_job *job, const float *source,
-                    const float *weights, const float *bias, float *destination);
+void onednn_execute(const onednn_lane *lane, const onednn_job *job, const void *source,
+                    const void *weights, const float *bias, float *destination);
 
 static inline bool onednn_is_op(const ebb_step *step, const char *name) {
     return strcmp(step->op->name, name) == 0;
@@ -50,6 +51,15 @@ static inline bool onednn_is_op(const ebb_step *step, const char *name) {
 /* The input, or NULL if it is left out or the op has no such input. */
 static inline const ebb_operand *onednn_input(const ebb_step *step, uint32_t index) {
     return index < step->input_count ? step->inputs[index] : NULL;
+}
+
+/* Whether it is constant, of a known shape and not empty. */
+static inline bool onednn_is_known_constant(const ebb_operand *operand) {
+    bool known = operand->constant && operand->rank >= 0;
+    for (int32_t i = 0; i < operand->rank; i++) {
+        known = known && operand->dims[i] > 0;
+    }
+    return known;
 }
 
 #endif

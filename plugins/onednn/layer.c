@@ -89,14 +89,6 @@ static void restate(const ebb_step *step, onednn_layer *out_layer, onednn_origin
     }
 }
 
-static bool is_known_constant(const ebb_operand *operand) {
-    bool known = operand->constant && operand->rank >= 0;
-    for (int32_t i = 0; i < operand->rank; i++) {
-        known = known && operand->dims[i] > 0;
-    }
-    return known;
-}
-
 /* Bounds the window, so that no size that follows from it overflows, here or in oneDNN. */
 static bool has_modest_window(const ebb_step *step) {
     enum { MOST_STEP = 1 << 12, MOST_SPAN = 1 << 24 };
@@ -119,7 +111,7 @@ int32_t onednn_layer_accept(const ebb_step *step) {
     enum { MOST_ZEROS_PER_WEIGHT = 64 };
     const ebb_operand *weights = step->inputs[ONEDNN_WEIGHTS_INPUT];
     const ebb_operand *bias = onednn_input(step, ONEDNN_BIAS_INPUT);
-    if (!is_known_constant(weights) || (bias && !is_known_constant(bias)) ||
+    if (!onednn_is_known_constant(weights) || (bias && !onednn_is_known_constant(bias)) ||
         ebb_operand_elements(weights) > INT32_MAX / (int64_t)sizeof(float) ||
         ebb_op_activation(step->op).kind == EBB_ACTIVATION_UNKNOWN) {
         return false;

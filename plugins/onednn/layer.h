@@ -24,8 +24,8 @@ typedef struct onednn_layer {
     int64_t phases[ONEDNN_AXES];
     int64_t channels;       /* of the output, by group, then phase, then the op's own channel */
     int64_t block_channels; /* a panel starts at a multiple of this */
-    int64_t block_elements; /* of the weights, for each such block */
-    float *weights;
+    int64_t block_bytes;    /* of the weights, for each such block */
+    void *weights;          /* float32 or bfloat16, as the recipe says */
     float *bias;
 } onednn_layer;
 

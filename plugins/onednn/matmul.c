@@ -1,10 +1,24 @@
 /* MatMul and Gemm when the second operand cannot be packed at load, as in attention. */
 #include "plugins/common/strides.h"
+#include "plugins/onednn/bfloat16.h"
 #include "plugins/onednn/kernel.h"
 
 /* The size of an operand's axis, counted back from its last, which is 1. 1 if it has none. */
 static int64_t size_from_end(const ebb_operand *operand, int32_t back) {
     return back <= operand->rank ? operand->dims[operand->rank - back] : 1;
+}
+
+/* A job narrows its rows and the whole of B, which a few rows do not repay. */
+static void plan_narrowing(const ebb_step *step, onednn_plan *plan) {
+    enum { LEAST_ROWS = 8, MOST_BYTES = 1 << 30 };
+    int64_t rows = onednn_divide_up(plan->axes[ONEDNN_WIDTH].output, plan->band_count);
+    double bytes =
+        (double)(rows + plan->channels) * (double)plan->recipe.input_channels * sizeof(uint16_t);
+    if (onednn_wants_bfloat16(step) && plan->axes[ONEDNN_WIDTH].output >= LEAST_ROWS &&
+        bytes <= MOST_BYTES) {
+        plan->recipe.flags |= ONEDNN_BFLOAT16;
+        plan->narrow_buffer_bytes = (uint64_t)bytes;
+    }
 }
 
 static void plan_product(const ebb_step *step, onednn_plan *plan) {
@@ -24,6 +38,7 @@ static void plan_product(const ebb_step *step, onednn_plan *plan) {
                          (transposes_b ? ONEDNN_TRANSPOSES_WEIGHTS : 0);
     onednn_plan_lanes(plan, step, (double)all_rows * (double)depth * (double)columns);
     onednn_plan_bands(plan, INT64_MAX);
+    plan_narrowing(step, plan);
 }
 
 /* The operand's matrix for one of the output's, under broadcasting. */
@@ -64,14 +79,24 @@ static void finish_gemm(const onednn_lane *lane, const onednn_job *job, float *p
     }
 }
 
-static void run_job(const onednn_lane *lane, const onednn_job *job) {
+static void multiply(const onednn_lane *lane, const onednn_job *job, float *product) {
     const ebb_step *step = lane->step;
     int64_t depth = lane->plan->recipe.input_channels;
+    const void *left = matrix_at(step, step->inputs[0], job->image) + job->first_input * depth;
+    const void *right = matrix_at(step, step->inputs[1], job->image);
+    if (lane->plan->recipe.flags & ONEDNN_BFLOAT16) {
+        int64_t right_elements = depth * job->piece.channels;
+        right = onednn_narrow(right, right_elements, lane->narrow_buffer);
+        left = onednn_narrow(left, job->piece.input * depth, lane->narrow_buffer + right_elements);
+    }
+    onednn_execute(lane, job, left, right, NULL, product);
+}
+
+static void run_job(const onednn_lane *lane, const onednn_job *job) {
+    const ebb_step *step = lane->step;
     float *product = (float *)step->outputs[0]->data + onednn_output_offset(lane->plan, job);
-    if (depth > 0) {
-        const float *rows = matrix_at(step, step->inputs[0], job->image) + job->first_input * depth;
-        onednn_execute(lane, job, rows, matrix_at(step, step->inputs[1], job->image), NULL,
-                       product);
+    if (lane->plan->recipe.operation == ONEDNN_MATMUL) {
+        multiply(lane, job, product);
     } else {
         memset(product, 0, (size_t)(job->piece.output * job->piece.channels) * sizeof *product);
     }

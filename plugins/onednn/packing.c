@@ -1,28 +1,32 @@
 #include "plugins/onednn/packing.h"
 
 #include "plugins/onednn/backend.h"
+#include "plugins/onednn/bfloat16.h"
 #include "plugins/onednn/plan.h"
 
 enum { WHOLE = 0, WIDEST_BLOCK = 16 };
 
 /* Blocks of groups, outputs and inputs, in that order; then taps; then one block's inputs, outputs
- * and groups. */
+ * and groups. In bfloat16, a pair of inputs is innermost. */
 typedef struct weight_format {
     dnnl_format_tag_t tags[2]; /* for a window of rank 2 and 3 */
     int64_t group_block;
     int64_t output_block;
     int64_t input_block;
+    bool bfloat16;
 } weight_format;
 
-/* Those of the direct kernels, widest vectors first. */
+/* Those of the direct kernels, narrowest type and widest vectors first. */
 static const weight_format direct_formats[] = {
-    {{dnnl_Goihw16g, dnnl_format_tag_undef}, 16, 1, 1},
-    {{dnnl_Goihw8g, dnnl_format_tag_undef}, 8, 1, 1},
-    {{dnnl_gOIhw16i16o, dnnl_gOIdhw16i16o}, 1, 16, 16},
-    {{dnnl_gOhwi16o, dnnl_gOdhwi16o}, 1, 16, WHOLE},
-    {{dnnl_gOIhw8i8o, dnnl_gOIdhw8i8o}, 1, 8, 8},
-    {{dnnl_gOhwi8o, dnnl_gOdhwi8o}, 1, 8, WHOLE},
-    {{dnnl_gOIhw4i4o, dnnl_gOIdhw4i4o}, 1, 4, 4},
+    {{dnnl_gOIhw8i16o2i, dnnl_gOIdhw8i16o2i}, 1, 16, 16, true},
+    {{dnnl_gOhwI16o2i, dnnl_gOdhwI16o2i}, 1, 16, WHOLE, true},
+    {{dnnl_Goihw16g, dnnl_format_tag_undef}, 16, 1, 1, false},
+    {{dnnl_Goihw8g, dnnl_format_tag_undef}, 8, 1, 1, false},
+    {{dnnl_gOIhw16i16o, dnnl_gOIdhw16i16o}, 1, 16, 16, false},
+    {{dnnl_gOhwi16o, dnnl_gOdhwi16o}, 1, 16, WHOLE, false},
+    {{dnnl_gOIhw8i8o, dnnl_gOIdhw8i8o}, 1, 8, 8, false},
+    {{dnnl_gOhwi8o, dnnl_gOdhwi8o}, 1, 8, WHOLE, false},
+    {{dnnl_gOIhw4i4o, dnnl_gOIdhw4i4o}, 1, 4, 4, false},
 };
 
 /* The sizes of a layer's weights, and their strides in one format. */
@@ -54,7 +58,8 @@ static packing plain_packing(const onednn_layer *layer) {
 static packing blocked_packing(packing sizes, const weight_format *format) {
     sizes.group_block = format->group_block;
     sizes.output_block = format->output_block;
-    sizes.input_block = format->input_block == WHOLE ? sizes.inputs : format->input_block;
+    int64_t whole = sizes.inputs + (format->bfloat16 ? sizes.inputs % 2 : 0);
+    sizes.input_block = format->input_block == WHOLE ? whole : format->input_block;
     sizes.tap_stride = sizes.group_block * sizes.output_block * sizes.input_block;
     sizes.input_stride = sizes.tap_stride * sizes.taps;
     sizes.output_stride = sizes.input_stride * onednn_divide_up(sizes.inputs, sizes.input_block);
@@ -84,18 +89,22 @@ static bool has_direct_kernel(dnnl_engine_t engine, const onednn_layer *layer,
     return found;
 }
 
-static packing choose_format(const onednn_backend *backend, onednn_layer *layer) {
+static packing choose_format(const ebb_step *step, onednn_layer *layer) {
     /* Blocks are padded with zeros, which may swell many small groups out of all proportion. */
     enum { MOST_SWELLING = 16, FREE_ELEMENTS = 1 << 14 };
+    const onednn_backend *backend = step->plugin;
     const packing plain = plain_packing(layer);
     bool depthwise = plain.inputs == 1 && plain.outputs == 1;
+    /* A depthwise layer has no pairs of inputs, and waits for memory rather than arithmetic. */
+    bool narrows = onednn_wants_bfloat16(step) && !depthwise;
     onednn_recipe trial = layer->recipe;
-    trial.flags |= ONEDNN_DIRECT;
     for (size_t i = 0; i < sizeof direct_formats / sizeof *direct_formats; i++) {
         const weight_format *format = &direct_formats[i];
         packing blocked = blocked_packing(plain, format);
+        trial.flags =
+            layer->recipe.flags | ONEDNN_DIRECT | (format->bfloat16 ? ONEDNN_BFLOAT16 : 0);
         trial.weight_format = format->tags[trial.rank - 2];
-        if (trial.weight_format != dnnl_format_tag_undef &&
+        if (trial.weight_format != dnnl_format_tag_undef && (narrows || !format->bfloat16) &&
             (depthwise || format->group_block == 1) &&
             blocked.elements <= MOST_SWELLING * plain.elements + FREE_ELEMENTS &&
             has_direct_kernel(backend->engine, layer, trial)) {
@@ -145,15 +154,21 @@ static void pack_tap(const onednn_layer *layer, const onednn_original *original,
                          : original->data + group * original->group_stride +
                                (first + i) % own_outputs * original->output_stride + at;
     }
-    float *packed = layer->weights + group / sizes->group_block * sizes->group_stride +
-                    group % sizes->group_block + block * sizes->output_stride +
-                    tap * sizes->tap_stride;
+    int64_t start = group / sizes->group_block * sizes->group_stride + group % sizes->group_block +
+                    block * sizes->output_stride + tap * sizes->tap_stride;
     float scale = original->scale;
+    bool narrow = layer->recipe.flags & ONEDNN_BFLOAT16;
     for (int64_t input = 0; input < sizes->inputs; input++) {
-        float *line = packed + input / sizes->input_block * sizes->input_stride +
-                      input % sizes->input_block * sizes->output_block;
+        int64_t in_pair = narrow ? input % 2 : 0;
+        int64_t line = start + input / sizes->input_block * sizes->input_stride +
+                       (input % sizes->input_block - in_pair) * sizes->output_block + in_pair;
         for (int64_t i = 0; i < count; i++) {
-            line[i] = rows[i] ? rows[i][input * original->input_stride] * scale : 0.0F;
+            float weight = rows[i] ? rows[i][input * original->input_stride] * scale : 0.0F;
+            if (narrow) {
+                ((uint16_t *)layer->weights)[line + 2 * i] = onednn_to_bfloat16(weight);
+            } else {
+                ((float *)layer->weights)[line + i] = weight;
+            }
         }
     }
 }
@@ -161,16 +176,18 @@ static void pack_tap(const onednn_layer *layer, const onednn_original *original,
 ebb_status onednn_pack_weights(const ebb_step *step, const onednn_original *original,
                                ebb_allocator *allocator, onednn_layer *layer, ebb_error *error) {
     int team_size = onednn_begin_serial();
-    packing sizes = choose_format(step->plugin, layer);
+    packing sizes = choose_format(step, layer);
     onednn_end_serial(team_size);
 
-    uint64_t bytes = (uint64_t)sizes.elements * sizeof(float);
+    int64_t element_bytes =
+        layer->recipe.flags & ONEDNN_BFLOAT16 ? sizeof(uint16_t) : sizeof(float);
+    uint64_t bytes = (uint64_t)(sizes.elements * element_bytes);
     layer->weights = allocator->allocate(allocator, bytes, error);
     if (!layer->weights) {
         return EBB_ERROR_MEMORY;
     }
     layer->block_channels = sizes.output_block;
-    layer->block_elements = sizes.output_stride;
+    layer->block_bytes = sizes.output_stride * element_bytes;
     if (sizes.elements != plain_packing(layer).elements) {
         memset(layer->weights, 0, bytes);
     }

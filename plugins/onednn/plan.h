@@ -24,6 +24,7 @@ typedef struct onednn_plan {
     int64_t steps[ONEDNN_AXES];
     uint64_t input_buffer_bytes; /* for each lane */
     uint64_t output_buffer_bytes;
+    uint64_t narrow_buffer_bytes; /* for a job's factors in bfloat16 */
 } onednn_plan;
 
 typedef struct onednn_job {

@@ -28,8 +28,23 @@ static const struct {
     {"", "Tanh", &onednn_activation},
 };
 
+static const struct {
+    const char *op;
+    ebb_layout layout;
+} integer_kernels[] = {
+    {"MatMulInteger", EBB_LAYOUT_PLAIN},
+    {"QLinearMatMul", EBB_LAYOUT_PLAIN},
+    {"ConvInteger", EBB_LAYOUT_CHANNELS_LAST},
+    {"QLinearConv", EBB_LAYOUT_CHANNELS_LAST},
+};
+
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {
-    ebb_status status = host->add_kernel(host, &onednn_integer_matmul, error);
+    ebb_status status = EBB_OK;
+    for (size_t i = 0; i < sizeof integer_kernels / sizeof *integer_kernels && status == EBB_OK;
+         i++) {
+        ebb_kernel kernel = onednn_integer_kernel(integer_kernels[i].op, integer_kernels[i].layout);
+        status = host->add_kernel(host, &kernel, error);
+    }
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels && status == EBB_OK; i++) {
         ebb_kernel kernel = onednn_kernel(kernels[i].domain, kernels[i].op, kernels[i].method);
         status = host->add_kernel(host, &kernel, error);

@@ -61,11 +61,11 @@ static void set_window(onednn_request *request, const onednn_recipe *recipe,
     int rank = recipe->rank;
     int64_t groups = recipe->groups;
     dnnl_format_tag_t format = rank == 2 ? dnnl_nhwc : dnnl_ndhwc;
-    onednn_tensor source = {rank + 2, format, {1, recipe->input_channels}};
-    onednn_tensor destination = {rank + 2, format, {1, piece->channels}};
-    onednn_tensor weights = {rank + 3,
-                             recipe->weight_format,
-                             {groups, piece->channels / groups, recipe->input_channels / groups}};
+    onednn_tensor source = {rank + 2, format, .dims = {1, recipe->input_channels}};
+    onednn_tensor destination = {rank + 2, format, .dims = {1, piece->channels}};
+    onednn_tensor weights = {
+        rank + 3, recipe->weight_format,
+        .dims = {groups, piece->channels / groups, recipe->input_channels / groups}};
     for (int i = 0; i < rank; i++) {
         onednn_axis axis = onednn_piece_axis(recipe, piece, ONEDNN_AXES - rank + i);
         int64_t overhang = onednn_overhang(&axis);
@@ -82,12 +82,12 @@ static void set_window(onednn_request *request, const onednn_recipe *recipe,
     request->tensors[ONEDNN_DESTINATION] = destination;
     if (recipe->operation == ONEDNN_CONVOLUTION) {
         request->tensors[ONEDNN_WEIGHTS] = weights;
-        request->tensors[ONEDNN_BIAS] = (onednn_tensor){1, dnnl_a, {piece->channels}};
+        request->tensors[ONEDNN_BIAS] = (onednn_tensor){1, dnnl_a, .dims = {piece->channels}};
     }
 }
 
 static onednn_tensor matrix(int64_t rows, int64_t columns, bool transposed) {
-    return (onednn_tensor){2, transposed ? dnnl_ba : dnnl_ab, {rows, columns}};
+    return (onednn_tensor){2, transposed ? dnnl_ba : dnnl_ab, .dims = {rows, columns}};
 }
 
 static void set_matrices(onednn_request *request, const onednn_recipe *recipe,
@@ -101,7 +101,7 @@ static void set_matrices(onednn_request *request, const onednn_recipe *recipe,
             matrix(depth, piece->channels, recipe->flags & ONEDNN_TRANSPOSES_WEIGHTS);
     }
     if (recipe->flags & ONEDNN_SHIFTS) {
-        tensors[ONEDNN_BIAS] = (onednn_tensor){1, dnnl_a, {depth}};
+        tensors[ONEDNN_BIAS] = (onednn_tensor){1, dnnl_a, .dims = {depth}};
     }
 }
 
@@ -137,6 +137,8 @@ dnnl_status_t onednn_describe(dnnl_engine_t engine, const onednn_recipe *recipe,
     } else {
         set_matrices(&request, recipe, piece);
     }
+    request.tensors[ONEDNN_SOURCE].bfloat16 = recipe->flags & ONEDNN_BFLOAT16;
+    request.tensors[ONEDNN_WEIGHTS].bfloat16 = recipe->flags & ONEDNN_BFLOAT16;
     demands wanted = {recipe, scratchpad_limit};
     return onednn_search(engine, &request, will_do, &wanted, out_description);
 }

@@ -37,7 +37,8 @@ enum {
     ONEDNN_DIRECT = 2,      /* the weights are in the format of a direct convolution */
     ONEDNN_SHIFTS = 4,      /* a normalisation has a bias */
     ONEDNN_TRANSPOSES_SOURCE = 8,
-    ONEDNN_TRANSPOSES_WEIGHTS = 16
+    ONEDNN_TRANSPOSES_WEIGHTS = 16,
+    ONEDNN_BFLOAT16 = 32 /* the source and the weights have that type */
 };
 
 typedef struct onednn_recipe {

@@ -17,10 +17,14 @@ static unsigned normalization_flags(const onednn_request *request) {
     return dnnl_use_scale | (request->tensors[ONEDNN_BIAS].rank ? dnnl_use_shift : 0);
 }
 
+static dnnl_data_type_t type_of(const onednn_tensor *tensor) {
+    return tensor->bfloat16 ? dnnl_bf16 : dnnl_f32;
+}
+
 #if DNNL_VERSION_MAJOR >= 3
 
 static dnnl_status_t make_layout(const onednn_tensor *tensor, dnnl_memory_desc_t *out_layout) {
-    return dnnl_memory_desc_create_with_tag(out_layout, tensor->rank, tensor->dims, dnnl_f32,
+    return dnnl_memory_desc_create_with_tag(out_layout, tensor->rank, tensor->dims, type_of(tensor),
                                             tensor->format);
 }
 
@@ -94,7 +98,7 @@ static dnnl_status_t search(dnnl_engine_t engine, const onednn_request *request,
 #else
 
 static dnnl_status_t make_layout(const onednn_tensor *tensor, dnnl_memory_desc_t *out_layout) {
-    return dnnl_memory_desc_init_by_tag(out_layout, tensor->rank, tensor->dims, dnnl_f32,
+    return dnnl_memory_desc_init_by_tag(out_layout, tensor->rank, tensor->dims, type_of(tensor),
                                         tensor->format);
 }
 

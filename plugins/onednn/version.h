@@ -20,11 +20,12 @@ typedef enum onednn_operation {
 
 enum { ONEDNN_SOURCE, ONEDNN_WEIGHTS, ONEDNN_BIAS, ONEDNN_DESTINATION, ONEDNN_TENSORS };
 
-/* Of float32. A rank of 0 means that there is none. */
+/* A rank of 0 means that there is none. */
 typedef struct onednn_tensor {
     int rank;
     dnnl_format_tag_t format;
     dnnl_dims_t dims;
+    bool bfloat16; /* or else float32 */
 } onednn_tensor;
 
 typedef struct onednn_function {

@@ -14,6 +14,7 @@ PASSES = [
     "remove-dead-code",
     "fold-batch-norm",
     "delay-constants",
+    "fuse-quantized",
     "dequantize-weights",
     "fuse-layer-norm",
     "fuse-gelu",

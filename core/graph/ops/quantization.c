@@ -201,8 +201,8 @@ const ebb_schema ebb_quantization_schemas[] = {
     {EBB_OP("MatMulInteger", "QRQR", 2, "i", infer_matmul), .data = &integer_form},
     {EBB_OP("QLinearMatMul", "QFQRFRFS", 8, "S", infer_matmul), .data = &linear_form},
     {EBB_OP("ConvInteger", "QRQR", 2, "i", infer_conv), .data = &integer_form,
-     .attributes = conv_attributes},
+     .layout_inputs = EBB_INPUT(0), .attributes = conv_attributes},
     {EBB_OP("QLinearConv", "QfQRfRfSi", 8, "S", infer_conv), .data = &linear_form,
-     .attributes = conv_attributes},
+     .layout_inputs = EBB_INPUT(0), .attributes = conv_attributes},
     {0},
 };
