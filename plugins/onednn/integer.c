@@ -150,11 +150,11 @@ static ebb_status run(const ebb_step *step, ebb_error *error) {
                                   : onednn_fail(step->host, status, "multiply integers", error);
 }
 
-ebb_kernel onednn_integer_kernel(const char *op, ebb_layout layout) {
+ebb_kernel onednn_integer_kernel(const char *op, uint32_t layouts) {
     return (ebb_kernel){.struct_size = sizeof(ebb_kernel),
                         .domain = "",
                         .op = op,
-                        .layouts = EBB_LAYOUT_BIT(layout),
+                        .layouts = layouts,
                         .accept = onednn_integer_layer_accept,
                         .create = onednn_integer_layer_create,
                         .measure = measure,

@@ -31,14 +31,6 @@ uint8_t onednn_zero_point(const onednn_quantized *tensor, int64_t channel) {
     return stored ^ onednn_unsigning(tensor->values);
 }
 
-static bool is_single(const ebb_operand *parameter) {
-    bool single = !parameter || parameter->rank >= 0;
-    for (int32_t axis = 0; parameter && axis < parameter->rank; axis++) {
-        single = single && parameter->dims[axis] == 1;
-    }
-    return single;
-}
-
 static bool has_float32_scale(const onednn_quantized *tensor) {
     return !tensor->scale || tensor->scale->dtype == EBB_FLOAT32;
 }
@@ -58,7 +50,7 @@ int32_t onednn_integer_layer_accept(const ebb_step *step) {
         return weights->rank > 2 && ebb_operand_elements(weights) / weights->dims[0] <= most_depth;
     }
     return weights->rank == 2 && weights->dims[0] <= most_depth &&
-           is_single(operands.left.zero_point) && is_single(operands.left.scale);
+           onednn_is_single(operands.left.zero_point) && onednn_is_single(operands.left.scale);
 }
 
 static onednn_integer_layer restate(const ebb_step *step, const ebb_operand *weights) {

@@ -5,6 +5,9 @@
  * Where that product may saturate, it is given only factors from 0 to 128, no pair of whose
  * products passes 16 bits. Most activations lie in one such window, from `base` up, around their
  * zero point: these are multiplied at once, and the few others' excess is added one by one. */
+#include <endian.h>
+#include <limits.h>
+
 #include "plugins/onednn/integer_tile.h"
 #include "plugins/onednn/plan.h"
 #include "plugins/onednn/vectors.h"
@@ -44,29 +47,37 @@ ONEDNN_WIDE_VECTORS static int64_t clip(const uint8_t *values, int64_t count, ui
     return outside;
 }
 
-/* Eight values at a time are compared with what was multiplied in their place. */
+/* The first position from `at` on whose value was clipped, or `count`. It takes eight at a time. */
+static inline int64_t next_clipped(const uint8_t *values, const uint8_t *clipped, uint8_t base,
+                                   int64_t at, int64_t count) {
+    const uint64_t bases = base * (UINT64_MAX / UINT8_MAX);
+    for (; at + (int64_t)sizeof bases <= count; at += sizeof bases) {
+        uint64_t whole = 0;
+        uint64_t taken = 0;
+        memcpy(&whole, values + at, sizeof whole);
+        memcpy(&taken, clipped + at, sizeof taken);
+        if (whole != taken + bases) {
+            return at + __builtin_ctzll(le64toh(whole ^ (taken + bases))) / CHAR_BIT;
+        }
+    }
+    while (at < count && values[at] == clipped[at] + base) {
+        at++;
+    }
+    return at;
+}
+
 ONEDNN_WIDE_VECTORS static void add_excess(const onednn_tile *tile, int64_t row, uint8_t base,
                                            const uint8_t *clipped) {
-    const uint64_t bases = base * (UINT64_MAX / UINT8_MAX);
     const int64_t depth = tile->layer->depth;
+    const int64_t pitch = tile->layer->columns;
     const int64_t columns = tile->columns;
     const uint8_t *values = tile->left + row * depth;
+    const int8_t *weights = weights_of(tile);
     int32_t *restrict sums = tile->sums + row * tile->sums_pitch;
-    for (int64_t first = 0; first < depth; first += sizeof bases) {
-        uint64_t words[2] = {0, 1};
-        if (first + (int64_t)sizeof bases <= depth) {
-            memcpy(&words[0], values + first, sizeof bases);
-            memcpy(&words[1], clipped + first, sizeof bases);
-        }
-        if (words[0] == words[1] + bases) {
-            continue;
-        }
-        for (int64_t k = first; k < onednn_min(first + (int64_t)sizeof bases, depth); k++) {
-            const int16_t excess = (int16_t)(values[k] - base - clipped[k]);
-            const int8_t *weights = weights_of(tile) + k * tile->layer->columns;
-            for (int64_t i = 0; excess != 0 && i < columns; i++) {
-                sums[i] += (int16_t)(excess * weights[i]);
-            }
+    for (int64_t k = 0; (k = next_clipped(values, clipped, base, k, depth)) < depth; k++) {
+        const int16_t excess = (int16_t)(values[k] - base - clipped[k]);
+        for (int64_t i = 0; i < columns; i++) {
+            sums[i] += (int16_t)(excess * weights[k * pitch + i]);
         }
     }
 }

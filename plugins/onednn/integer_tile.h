@@ -41,7 +41,7 @@ const uint8_t *onednn_gather_rows(const ebb_step *step, const onednn_tile *tile,
  * If the layer may saturate, `buffer` has room for the left factor. */
 dnnl_status_t onednn_sum_tile(const onednn_tile *tile, uint8_t *buffer);
 
-/* integer_steps.c: adds the bias to the sums, and writes them to a result that has a scale. */
+/* steps.c: adds the bias to the sums, and writes them to a result that has a scale. */
 void onednn_requantize(const onednn_tile *tile);
 
 #endif

@@ -33,8 +33,9 @@ extern const onednn_method onednn_softmax;             /* rows.c */
 extern const onednn_method onednn_layer_normalization; /* rows.c */
 extern const onednn_method onednn_activation;          /* rows.c */
 
-/* integer.c: the kernel of an op on bytes. It uses no primitive, and so has no method. */
-ebb_kernel onednn_integer_kernel(const char *op, ebb_layout layout);
+/* The kernels of ops on bytes use no primitive, and so have no method. */
+ebb_kernel onednn_integer_kernel(const char *op, uint32_t layouts);    /* integer.c */
+ebb_kernel onednn_conversion_kernel(const char *op, uint32_t layouts); /* steps.c */
 
 /* The kernel that runs an op by that method, on float32. */
 ebb_kernel onednn_kernel(const char *domain, const char *op, const onednn_method *method);
@@ -60,6 +61,15 @@ static inline bool onednn_is_known_constant(const ebb_operand *operand) {
         known = known && operand->dims[i] > 0;
     }
     return known;
+}
+
+/* Whether it is left out, or sure to have one element. */
+static inline bool onednn_is_single(const ebb_operand *parameter) {
+    bool single = !parameter || parameter->rank >= 0;
+    for (int32_t axis = 0; parameter && axis < parameter->rank; axis++) {
+        single = single && parameter->dims[axis] == 1;
+    }
+    return single;
 }
 
 #endif

@@ -28,21 +28,28 @@ static const struct {
     {"", "Tanh", &onednn_activation},
 };
 
+enum {
+    PLAIN = EBB_LAYOUT_BIT(EBB_LAYOUT_PLAIN),
+    CHANNELS_LAST = EBB_LAYOUT_BIT(EBB_LAYOUT_CHANNELS_LAST)
+};
+
 static const struct {
     const char *op;
-    ebb_layout layout;
-} integer_kernels[] = {
-    {"MatMulInteger", EBB_LAYOUT_PLAIN},
-    {"QLinearMatMul", EBB_LAYOUT_PLAIN},
-    {"ConvInteger", EBB_LAYOUT_CHANNELS_LAST},
-    {"QLinearConv", EBB_LAYOUT_CHANNELS_LAST},
+    ebb_kernel (*make)(const char *op, uint32_t layouts);
+    uint32_t layouts;
+} byte_kernels[] = {
+    {"MatMulInteger", onednn_integer_kernel, PLAIN},
+    {"QLinearMatMul", onednn_integer_kernel, PLAIN},
+    {"ConvInteger", onednn_integer_kernel, CHANNELS_LAST},
+    {"QLinearConv", onednn_integer_kernel, CHANNELS_LAST},
+    {"QuantizeLinear", onednn_conversion_kernel, PLAIN | CHANNELS_LAST},
+    {"DequantizeLinear", onednn_conversion_kernel, PLAIN | CHANNELS_LAST},
 };
 
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {
     ebb_status status = EBB_OK;
-    for (size_t i = 0; i < sizeof integer_kernels / sizeof *integer_kernels && status == EBB_OK;
-         i++) {
-        ebb_kernel kernel = onednn_integer_kernel(integer_kernels[i].op, integer_kernels[i].layout);
+    for (size_t i = 0; i < sizeof byte_kernels / sizeof *byte_kernels && status == EBB_OK; i++) {
+        ebb_kernel kernel = byte_kernels[i].make(byte_kernels[i].op, byte_kernels[i].layouts);
         status = host->add_kernel(host, &kernel, error);
     }
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels && status == EBB_OK; i++) {

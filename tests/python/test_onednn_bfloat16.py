@@ -113,10 +113,10 @@ def test_rounding_ties_to_even_and_keeps_what_is_not_finite(tmp_path):
 
 
 def test_packed_weights_take_half_the_room():
-    weights = np.ones((1024, 1024), np.float32)
+    weights = np.ones((512, 512), np.float32)
 
     def case(g):
-        x = g.input(1, 1024)
+        x = g.input(1, 512)
         for layer in range(8):
             x = g.MatMul(x, weights * layer)
         return x

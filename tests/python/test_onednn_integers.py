@@ -128,6 +128,41 @@ def test_a_sum_and_its_bias_may_pass_32_bits():
     assert actual.ravel().tolist() == [64, -64]
 
 
+def test_conversions_round_to_even_and_saturate(tmp_path):
+    cases = IntegerCases()
+    edges = [*np.arange(-300, 300, 0.25), 1e30, -1e30, np.inf, -np.inf, np.nan]
+    for dtype in BYTES:
+        zero_point = cases.stored(cases.bytes((), dtype))
+        for x, scale in [(edges, 1), (cases.normal((3, 50_001)), 0.017), (3.0, [-0.3]), ([], 1)]:
+            scale = cases.value(scale, cases.chance(0.5))
+            for parameters in [(scale,), (scale, zero_point)]:
+                cases.add("QuantizeLinear", cases.value(x), *parameters)
+                steps = cases.stored(cases.bytes(np.shape(x), dtype), False)
+                cases.add("DequantizeLinear", steps, *parameters)
+    ops = {"QuantizeLinear", "DequantizeLinear"}
+    flags = ("--backends", "onednn", "--threads", 3)
+    cases.compare(tmp_path, ops, "onednn", *flags, match=np.testing.assert_array_equal)
+
+
+def test_a_declined_convolution_follows_the_channels_last_layout():
+    def case(g):
+        def random(*shape):
+            return g.random.integers(0, 256, shape, np.uint8)
+
+        def layer(x, weights):
+            zero = np.uint8(128)
+            return g.QLinearConv(x, 1, zero, weights, 1 / 512, zero, 1, zero, pads=[1] * 4)
+
+        x = layer(g.feed(random(2, 4, 5, 6)), random(6, 4, 3, 3))
+        x = layer(x, g.feed(random(5, 6, 3, 3)))
+        return g.ConvInteger(x, g.feed(random(5, 1, 2, 2)), group=5)
+
+    model, feeds = graphs.build(case)
+    nodes = support.inspect(model, "--backends", "onednn")["nodes"]
+    assert [node["op"] for node in nodes][1:4] == ["QLinearConv", "QLinearConv", "ConvInteger"]
+    graphs.assert_right(model, feeds, "--backends", "onednn")
+
+
 def test_what_it_cannot_promise_goes_to_the_next_backend(tmp_path):
     cases = IntegerCases()
     zero, one, half = (cases.stored(x) for x in (np.uint8(0), np.float32(1), np.float16(1)))
