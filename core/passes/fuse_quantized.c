@@ -30,7 +30,7 @@ static bool has_one_scale(const ebb_node *conversion) {
 
 /* Whether it is that op, in float32, with one scale or with a list of them. */
 static bool is_conversion(const ebb_node *node, const char *op) {
-    if (!ebb_node_is(node, "", op) || node->unrunnable) {
+    if (!node || !ebb_node_is(node, "", op) || node->unrunnable) {
         return false;
     }
     const int64_t precision = ebb_op_int(&node->op, "precision");

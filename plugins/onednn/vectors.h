@@ -5,8 +5,9 @@
 
 #include <stdint.h>
 
-/* Builds a static function for AVX2 too, and leaves the choice to the dynamic linker. The thread
- * sanitizer would instrument that choice, which is made before it is ready. */
+/* Builds a static function for AVX2 too, and leaves the choice to the dynamic linker. Only with
+ * GCC, and not under the thread sanitizer, whose hooks may not be bound when that choice is made.
+ */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__) &&                  \
     !defined(__clang__)
 #define ONEDNN_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))

@@ -13,6 +13,8 @@ import pytest
 import geometries
 import graphs
 import support
+from models.files import fetch
+from models.requests import REQUESTS
 from single_ops import BFLOAT16
 
 FLAGS = ("--backends", "onednn", "--precision", "bf16")
@@ -123,3 +125,11 @@ def test_packed_weights_take_half_the_room():
 
     peak = support.run_ebb(*graphs.build(case), *FLAGS).report["peak_bytes"]
     assert (peak < 6 * weights.nbytes) == HAS_BFLOAT16
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("name", ["resnet50", "minilm"])
+def test_a_trained_model_stays_near_to_float32(name):
+    inputs = REQUESTS[name].inputs(REQUESTS[name].usual_shape)
+    actual = support.run_ebb(fetch(name), inputs, *FLAGS).outputs
+    support.assert_matches(actual, support.run_ort(fetch(name), inputs), relative=0.03)
