@@ -28,6 +28,10 @@ static bool has_one_scale(const ebb_node *conversion) {
     return ebb_shape_elements(&conversion->inputs[SCALE]->tensor.shape) == 1;
 }
 
+static bool is_list(const ebb_tensor *parameter) {
+    return parameter->shape.rank == 0 || parameter->shape.rank == 1;
+}
+
 /* Whether it is that op, in float32, with one scale or with a list of them. */
 static bool is_conversion(const ebb_node *node, const char *op) {
     if (!node || !ebb_node_is(node, "", op) || node->unrunnable) {
@@ -35,9 +39,9 @@ static bool is_conversion(const ebb_node *node, const char *op) {
     }
     const int64_t precision = ebb_op_int(&node->op, "precision");
     const ebb_tensor *scale = &node->inputs[SCALE]->tensor;
-    return scale->dtype == EBB_FLOAT32 && (precision == 0 || precision == EBB_FLOAT32) &&
-           (scale->shape.rank == 0 || scale->shape.rank == 1) &&
-           ebb_op_int(&node->op, "block_size") == 0;
+    return (!node->inputs[ZERO_POINT] || is_list(&node->inputs[ZERO_POINT]->tensor)) &&
+           scale->dtype == EBB_FLOAT32 && (precision == 0 || precision == EBB_FLOAT32) &&
+           is_list(scale) && ebb_op_int(&node->op, "block_size") == 0;
 }
 
 static ebb_node *dequantizer_of(const ebb_value *value) {

@@ -5,7 +5,6 @@ Ebb's own fp32 on the odd rows. The quantiser needs SymPy.
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime import quantization
@@ -26,6 +26,7 @@ from models.files import fetch
 from models.requests import REQUESTS, Inputs, input_flags
 
 BATCH = 32
+PER_CHANNEL_OPSET = 13
 QUANTISED_OPS = {"resnet50": None, "minilm": ["MatMul"]}  # None: all that the quantiser knows
 
 
@@ -37,13 +38,22 @@ class Variant:
     on_peer: bool = False
 
 
+def one_thread() -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return options
+
+
 def quantise(model: str, samples: Inputs, path: Path, seven_bits: bool) -> Path:
     """Unsigned activations, and signed weights with a scale for each channel."""
     rows = ({name: x[i : i + 1] for name, x in samples.items()} for i in range(BATCH // 2))
-    options = onnxruntime.SessionOptions()  # these fold the batch norms into the weights
+    source = onnx.load(fetch(model))
+    if source.opset_import[0].version < PER_CHANNEL_OPSET:
+        source = onnx.version_converter.convert_version(source, PER_CHANNEL_OPSET)
+    options = one_thread()  # its basic level folds the batch norms into the weights
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(path.with_suffix(".folded.onnx"))
-    onnxruntime.InferenceSession(fetch(model), options)
+    onnxruntime.InferenceSession(source.SerializeToString(), options)
     quantization.quantize_static(
         options.optimized_model_filepath,
         path,
@@ -73,9 +83,11 @@ def variants(model: str, samples: Inputs, folder: Path) -> Iterator[Variant]:
 
 def first_output(variant: Variant, inputs: Inputs, ebb: str, folder: Path) -> NDArray[Any]:
     if variant.on_peer:
-        return np.asarray(onnxruntime.InferenceSession(variant.path).run(None, inputs)[0])
-    command = [ebb, "run", str(variant.path), "--backends=onednn", "--json", "-o", str(folder)]
-    json.loads(subprocess.check_output([*command, *variant.flags, *input_flags(inputs, folder)]))
+        return np.asarray(
+            onnxruntime.InferenceSession(variant.path, one_thread()).run(None, inputs)[0]
+        )
+    command = [ebb, "run", str(variant.path), "--backends=onednn", "-o", str(folder)]
+    subprocess.check_output([*command, *variant.flags, *input_flags(inputs, folder)])
     return np.asarray(np.load(folder / "output_0.npy"))
 
 
