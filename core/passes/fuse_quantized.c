@@ -46,7 +46,7 @@ static bool is_conversion(const ebb_node *node, const char *op) {
 
 static ebb_node *dequantizer_of(const ebb_value *value) {
     ebb_node *node = value ? value->producer : NULL;
-    const bool suits = is_conversion(node, "DequantizeLinear") &&
+    const bool suits = node && is_conversion(node, "DequantizeLinear") &&
                        (!node->inputs[ZERO_POINT] || node->inputs[ZERO_POINT]->tensor.dtype ==
                                                          node->inputs[VALUES]->tensor.dtype);
     return suits ? node : NULL;
