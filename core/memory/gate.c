@@ -47,6 +47,19 @@ static void *map_pages(size_t bytes, int protection) {
     return mapping + lead;
 }
 
+/* A block is about to be written, and one call for its small pages costs a fraction of a fault for
+ * each. Where the system lacks the call, the faults do the work. */
+static void *map_block(size_t bytes) {
+    char *block = map_pages(bytes, PROT_READ | PROT_WRITE);
+#ifdef MADV_POPULATE_WRITE
+    const size_t small = bytes % HUGE_PAGE_BYTES;
+    if (block) {
+        madvise(block + bytes - small, small, MADV_POPULATE_WRITE);
+    }
+#endif
+    return block;
+}
+
 /* AddressSanitizer guards only what comes from malloc. */
 static bool is_mapped(size_t bytes) {
     return bytes >= LEAST_MAPPED_BYTES && !EBB_ADDRESS_SANITIZER;
@@ -73,8 +86,7 @@ void *ebb_allocate(ebb_tag tag, size_t bytes, ebb_error *error) {
     if (ebb_ledger_charge(&tag, total, error) != EBB_OK) {
         return NULL;
     }
-    block_header *header = mapped ? map_pages(total, PROT_READ | PROT_WRITE)
-                                  : aligned_alloc(EBB_HOST_ALIGNMENT, total);
+    block_header *header = mapped ? map_block(total) : aligned_alloc(EBB_HOST_ALIGNMENT, total);
     if (!header) {
         ebb_ledger_refund(&tag, total);
         refuse(total, error);

@@ -11,6 +11,7 @@
 
 /* A block with more neighbours than this goes on top, which bounds the time for any graph. */
 enum { MOST_NEIGHBOURS = 1024 };
+enum { FEW_NEIGHBOURS = 48 };
 
 typedef struct placement {
     ebb_block *const *blocks;
@@ -42,6 +43,22 @@ static int lower_first(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Most blocks have a handful of neighbours, which qsort takes far longer over. */
+static void sort_by_offset(const ebb_block **blocks, size_t count) {
+    if (count > FEW_NEIGHBOURS) {
+        qsort(blocks, count, sizeof *blocks, lower_first);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        const ebb_block *block = blocks[i];
+        size_t place = i;
+        for (; place > 0 && blocks[place - 1]->offset > block->offset; place--) {
+            blocks[place] = blocks[place - 1];
+        }
+        blocks[place] = block;
+    }
+}
+
 /* The tree node `at` covers the `width` blocks from `first`. */
 static void find_neighbours(placement *state, const ebb_block *block, size_t at, size_t first,
                             size_t width) {
@@ -62,7 +79,7 @@ static uint64_t tightest_gap(placement *state, const ebb_block *block) {
     const ebb_block fence = block->may_borrow ? (ebb_block){.offset = state->loan_bytes}
                                               : (ebb_block){.bytes = state->loan_bytes};
     state->neighbours[state->neighbour_count++] = &fence;
-    qsort(state->neighbours, state->neighbour_count, sizeof *state->neighbours, lower_first);
+    sort_by_offset(state->neighbours, state->neighbour_count);
     uint64_t top = 0;
     uint64_t best_offset = 0;
     uint64_t best_gap = UINT64_MAX;

@@ -13,6 +13,11 @@ typedef struct ebb_region {
     size_t total_bytes; /* as charged */
 } ebb_region;
 
+/* One that allocates nothing until it has used up the caller's zeroed room. */
+static inline ebb_region ebb_region_in(ebb_tag tag, uint64_t *room, size_t bytes) {
+    return (ebb_region){.tag = tag, .next = (char *)room, .room = bytes};
+}
+
 /* Zeroed, aligned to 8 bytes, and not NULL for a count of 0. NULL means EBB_ERROR_MEMORY. */
 void *ebb_region_allocate(ebb_region *region, size_t count, size_t size, ebb_error *error);
 /* A copy followed by a zero byte, so it serves for strings too. */

@@ -196,7 +196,11 @@ static ebb_status perform(call_state *self, ebb_error *error) {
 }
 
 ebb_status ebb_call_run(const ebb_call *call, ebb_tensor *outputs, ebb_error *error) {
-    call_state self = {.call = call, .outputs = outputs, .region.tag = call->context->tag};
+    /* A plan may make a thousand calls, and this is all the room that most of them need. */
+    uint64_t room[64] = {0};
+    call_state self = {.call = call,
+                       .outputs = outputs,
+                       .region = ebb_region_in(call->context->tag, room, sizeof room)};
     memset(outputs, 0, call->node->output_count * sizeof *outputs);
     const ebb_status status = perform(&self, error);
     for (uint32_t i = 0; status != EBB_OK && i < call->node->output_count; i++) {
