@@ -13,6 +13,10 @@ function(add_instruction_set name)
   target_link_libraries(ebb_simd PRIVATE ebb_simd_${name})
 endfunction()
 
+# Interleaves the long chains of several vectors' formulas, which a CPU cannot do by itself.
+set_source_files_properties(vector/maps.c vector/reductions.c PROPERTIES COMPILE_OPTIONS
+  "$<$<C_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+
 add_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 -mavx2 -mfma)

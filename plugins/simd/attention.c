@@ -8,9 +8,10 @@
 
 #include "plugins/simd/parallel.h"
 #include "plugins/simd/product.h"
+#include "plugins/simd/turn.h"
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, VALID_LENGTHS };
-enum { KEY_BLOCK = 96 };
+enum { KEY_BLOCK = 132 };
 
 /* An operand as batch x heads x tokens x size, whether it has four axes or three. */
 typedef struct heads {
@@ -130,13 +131,16 @@ static void attend_to_block(const panel *self, simd_range keys) {
 static void write_results(const panel *self) {
     const heads *results = &self->job->results;
     const simd_running_softmax *softmax = &self->softmax;
-    float *out = token_of(self, results, self->queries.first);
-    for (int64_t j = 0; j < self->queries.count; j++, out += results->token_pitch) {
-        const float share = softmax->totals[j] == 0 ? 0 : 1 / softmax->totals[j];
-        for (int64_t i = 0; i < results->size; i++) {
-            out[i] = softmax->sums[i * softmax->width + j] * share;
-        }
+    for (int64_t j = 0; j < softmax->width; j++) {
+        softmax->totals[j] = softmax->totals[j] == 0 ? 0 : 1 / softmax->totals[j];
     }
+    for (int64_t i = 0; i < results->size; i++) {
+        float *row = softmax->sums + i * softmax->width;
+        self->job->routines->combine(SIMD_MULTIPLY, (simd_run){row, false},
+                                     (simd_run){softmax->totals, false}, softmax->width, row);
+    }
+    simd_turn(softmax->sums, softmax->width, token_of(self, results, self->queries.first),
+              results->token_pitch, results->size, self->queries.count);
 }
 
 static void attend(const void *argument, int64_t item, float *slot) {
@@ -168,8 +172,8 @@ static void attend(const void *argument, int64_t item, float *slot) {
     int64_t visible =
         simd_min(job->lengths ? job->lengths[self.batch] : job->keys.tokens, job->unpadded_keys);
     visible = job->is_causal ? simd_min(visible, self.queries.first + self.queries.count) : visible;
-    for (int64_t first = 0; first < visible; first += KEY_BLOCK) {
-        attend_to_block(&self, (simd_range){first, simd_min(KEY_BLOCK, visible - first)});
+    for (int64_t block = 0, blocks = simd_divide_up(visible, KEY_BLOCK); block < blocks; block++) {
+        attend_to_block(&self, simd_part(visible, blocks, block));
     }
     write_results(&self);
 }
@@ -216,6 +220,7 @@ static attention describe(const ebb_step *step) {
                                .cycles = (double)all_heads *
                                          simd_product_cycles(&job.cut, job.keys.tokens),
                                .slot_floats = (sizes + KEY_BLOCK + 2) * simd_whole_lines(widest),
+                               .multiplies = true,
                                .run = attend};
     }
     return job;

@@ -234,6 +234,7 @@ static spreading plan(const ebb_step *step) {
     job.stretches = simd_divide_up(x->outputs, job.stretch);
     job.work.count = lines * job.stretches;
     job.work.slot_floats = slot_floats(&job, inputs);
+    job.work.multiplies = true;
     job.work.run = spread_stretch;
     return job;
 }

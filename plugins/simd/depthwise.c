@@ -45,6 +45,7 @@ void simd_depthwise_run(const simd_convolution *convolution) {
     const simd_work work = {.count = lines * simd_divide_up(outputs, STRETCH),
                             .cycles =
                                 2 * simd_product_cycles(convolution->weights, lines * outputs),
+                            .multiplies = true,
                             .run = convolve_stretch};
     simd_work_run(convolution->step, &work, convolution);
 }

@@ -227,6 +227,7 @@ static direct plan(const simd_convolution *convolution) {
     job.boxes = planes * job.line_groups * job.line_parts;
     job.work.count = job.boxes * job.cut.panel_groups;
     job.work.slot_floats = patch_floats(window, lines, length);
+    job.work.multiplies = true;
     job.work.run = convolve_box;
     return job;
 }

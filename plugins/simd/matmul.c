@@ -214,6 +214,7 @@ static void describe(const ebb_step *step, multiplication *job) {
     job->row_blocks = simd_divide_up(job->left.rows, job->cut.most_rows);
     job->blocks = batches * job->row_blocks;
     job->work.count = job->blocks * job->cut.panel_groups;
+    job->work.multiplies = true;
     job->work.run = multiply_block;
 }
 

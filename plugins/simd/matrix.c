@@ -1,5 +1,7 @@
 #include "plugins/simd/matrix.h"
 
+#include "plugins/simd/turn.h"
+
 enum { GOOD_BLOCK_DEPTH = 384 };
 
 void simd_depth_offsets(const simd_depth *depth, simd_range range, ptrdiff_t *out_offsets) {
@@ -105,6 +107,19 @@ static void pack_panel(const simd_matrix *matrix, const simd_unpacked *from, sim
         for (int64_t k = 0; k < depth; k++, to += width) {
             matrix->routines->blend(from->data + offsets[k] + columns.first, factor, false,
                                     columns.count, to);
+        }
+        return;
+    }
+    const int64_t taps = from->depth.taps[0] * from->depth.taps[1] * from->depth.taps[2];
+    if (interleave == 1 && from->inner_columns >= matrix->columns && taps == 1 &&
+        from->depth.channel_pitch == 1) {
+        for (int64_t first = 0; first < columns.count; first += SIMD_MOST_LANES) {
+            simd_turn(from->data + offsets[0] + (columns.first + first) * from->column_pitch,
+                      from->column_pitch, to + first, width,
+                      simd_min(columns.count - first, SIMD_MOST_LANES), depth);
+        }
+        if (factor != 1) {
+            matrix->routines->blend(to, factor, false, depth * width, to);
         }
         return;
     }

@@ -4,6 +4,10 @@
 
 #include <stdatomic.h>
 
+#if defined(__SSE2__)
+#include <xmmintrin.h>
+#endif
+
 enum { MOST_RANGES = 64, CYCLES_WORTH_A_THREAD = 12000, CYCLES_WORTH_A_CLAIM = 4000 };
 
 typedef struct range {
@@ -43,10 +47,37 @@ void simd_work_measure(const ebb_step *step, const simd_work *work, int64_t leas
     out_needs->preferred_workspace_bytes = (shared + simd_max(slots, least)) * sizeof(float);
 }
 
+/* Returns the thread's floating-point mode, for end_work. */
+static uint32_t begin_work(const simd_work *work) {
+#if defined(__SSE2__)
+    enum { FLUSH_RESULTS = 0x8000, FLUSH_OPERANDS = 0x40 };
+    const uint32_t mode = _mm_getcsr();
+    if (work->multiplies) {
+        _mm_setcsr(mode | FLUSH_RESULTS | FLUSH_OPERANDS);
+    }
+    return mode;
+#else
+    (void)work;
+    return 0;
+#endif
+}
+
+static void end_work(const simd_work *work, uint32_t mode) {
+#if defined(__SSE2__)
+    if (work->multiplies) {
+        _mm_setcsr(mode);
+    }
+#else
+    (void)work;
+    (void)mode;
+#endif
+}
+
 static void take_items(void *argument, int64_t index, uint32_t worker) {
     sharing *self = argument;
     const simd_work *work = self->work;
     float *slot = self->slots ? self->slots + index * simd_whole_lines(work->slot_floats) : NULL;
+    const uint32_t mode = begin_work(work);
     for (int64_t i = 0; i < self->range_count; i++) {
         range *from = &self->ranges[(worker + i) % self->range_count];
         for (int64_t item; (item = atomic_fetch_add(&from->next, self->claim)) < from->end;) {
@@ -55,6 +86,7 @@ static void take_items(void *argument, int64_t index, uint32_t worker) {
             }
         }
     }
+    end_work(work, mode);
 }
 
 void simd_work_run(const ebb_step *step, const simd_work *work, const void *job) {
@@ -67,9 +99,11 @@ void simd_work_run(const ebb_step *step, const simd_work *work, const void *job)
         slots = (float *)step->workspace + shared;
     }
     if (threads <= 1) {
+        const uint32_t mode = begin_work(work);
         for (int64_t item = 0; item < work->count; item++) {
             work->run(job, item, slots);
         }
+        end_work(work, mode);
         return;
     }
     sharing self;

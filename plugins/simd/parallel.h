@@ -9,6 +9,9 @@ typedef struct simd_work {
     double cycles;         /* roughly, for all the items */
     int64_t shared_floats; /* at the start of the workspace, for the kernel's own use */
     int64_t slot_floats;   /* of scratch memory, for each thread at work */
+    /* Subnormal numbers may count as 0 in it. Trained weights have them, and an x86 CPU takes a
+     * hundred cycles over each. */
+    bool multiplies;
     void (*run)(const void *job, int64_t item, float *slot);
 } simd_work;
 

@@ -2,10 +2,10 @@
 #include "plugins/simd/simd.h"
 
 static const ebb_kernel *const families[] = {
-    simd_attention_kernels,   simd_conv_transpose_kernels, simd_convolution_kernels,
-    simd_elementwise_kernels, simd_matmul_kernels,         simd_normalization_kernels,
-    simd_pooling_kernels,     simd_recurrent_kernels,      simd_resize_kernels,
-    simd_transpose_kernels,
+    simd_attention_kernels,     simd_concat_kernels,      simd_conv_transpose_kernels,
+    simd_convolution_kernels,   simd_elementwise_kernels, simd_matmul_kernels,
+    simd_normalization_kernels, simd_pooling_kernels,     simd_recurrent_kernels,
+    simd_resize_kernels,        simd_transpose_kernels,
 };
 
 static ebb_status read_instructions(const ebb_host *host, simd_backend *backend, ebb_error *error) {

@@ -24,6 +24,11 @@ static simd_ahead weights_after(const simd_product *product, simd_range all, int
         next.first = all.first;
         row += right->block_depth;
     }
+    if (row >= right->depth) { /* the next task's panels, or these again */
+        const int64_t after = product->panels.first + product->panels.count;
+        next = simd_panel_columns(right, (simd_range){after < right->panels ? after : 0, 1});
+        row = 0;
+    }
     const int64_t depth = simd_min(right->block_depth, right->depth - row);
     return depth > 0 ? (simd_ahead){simd_panel_row(right, next, row), next.count * depth}
                      : (simd_ahead){0};

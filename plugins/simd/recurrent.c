@@ -316,6 +316,7 @@ static recurrence describe(const ebb_step *step) {
     job.work.slot_floats =
         (3 * simd_min(job.batch, MOST_MEMBERS) + job.cell->gates * simd_min(rows, ROWS_TOGETHER)) *
         job.size;
+    job.work.multiplies = true;
     job.work.run = run_sequences;
     return job;
 }

@@ -59,6 +59,10 @@ static void resample(const resizing *job, const float *line, float *out) {
             *out = (float)sum;
             continue;
         }
+        if (taps.count == 1 && weights[0] == 1) {
+            memcpy(out, from, job->pixel * sizeof *out);
+            continue;
+        }
         for (int64_t i = 0; i < taps.count; i++) {
             job->routines->blend(from + i * job->pixel, (float)weights[i], i > 0, job->pixel, out);
         }

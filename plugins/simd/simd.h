@@ -16,6 +16,7 @@ typedef struct simd_backend {
 
 /* Each list ends with a kernel that has no `op`. A NULL `domain` stands for ONNX's. */
 extern const ebb_kernel simd_attention_kernels[];
+extern const ebb_kernel simd_concat_kernels[];
 extern const ebb_kernel simd_conv_transpose_kernels[];
 extern const ebb_kernel simd_convolution_kernels[];
 extern const ebb_kernel simd_elementwise_kernels[];

@@ -2,11 +2,11 @@
  * the one that is dense in the output, and the one that is dense in the input. */
 #include "plugins/common/walk.h"
 #include "plugins/simd/parallel.h"
+#include "plugins/simd/turn.h"
 
-enum { TILE_ELEMENTS = 4096, TILE_SIDE = 64, QUAD = 4 };
+enum { TILE_ELEMENTS = 4096, TILE_SIDE = 64 };
 
-typedef uint32_t word __attribute__((may_alias));
-typedef uint32_t quad __attribute__((vector_size(QUAD * sizeof(word)), aligned(4), may_alias));
+typedef uint32_t word;
 
 typedef struct transposition {
     const word *from;
@@ -17,40 +17,6 @@ typedef struct transposition {
     int64_t tile_along;
     int64_t tile_across;
 } transposition;
-
-static void turn_quads(const word *from, ptrdiff_t from_pitch, word *to, ptrdiff_t to_pitch) {
-    const quad a = *(const quad *)from;
-    const quad b = *(const quad *)(from + from_pitch);
-    const quad c = *(const quad *)(from + 2 * from_pitch);
-    const quad d = *(const quad *)(from + 3 * from_pitch);
-    const quad low[2] = {{a[0], b[0], a[1], b[1]}, {c[0], d[0], c[1], d[1]}};
-    const quad high[2] = {{a[2], b[2], a[3], b[3]}, {c[2], d[2], c[3], d[3]}};
-    *(quad *)to = (quad){low[0][0], low[0][1], low[1][0], low[1][1]};
-    *(quad *)(to + to_pitch) = (quad){low[0][2], low[0][3], low[1][2], low[1][3]};
-    *(quad *)(to + 2 * to_pitch) = (quad){high[0][0], high[0][1], high[1][0], high[1][1]};
-    *(quad *)(to + 3 * to_pitch) = (quad){high[0][2], high[0][3], high[1][2], high[1][3]};
-}
-
-static void turn(const word *from, ptrdiff_t from_pitch, word *to, ptrdiff_t to_pitch,
-                 int64_t along, int64_t across) {
-    const int64_t whole_along = along - along % QUAD;
-    const int64_t whole_across = across - across % QUAD;
-    for (int64_t j = 0; j < whole_across; j += QUAD) {
-        for (int64_t i = 0; i < whole_along; i += QUAD) {
-            turn_quads(from + i * from_pitch + j, from_pitch, to + j * to_pitch + i, to_pitch);
-        }
-    }
-    for (int64_t i = whole_along; i < along; i++) {
-        for (int64_t j = 0; j < whole_across; j++) {
-            to[j * to_pitch + i] = from[i * from_pitch + j];
-        }
-    }
-    for (int64_t j = whole_across; j < across; j++) {
-        for (int64_t i = 0; i < along; i++) {
-            to[j * to_pitch + i] = from[i * from_pitch + j];
-        }
-    }
-}
 
 static void copy_tile(const void *argument, int64_t item, float *slot) {
     (void)slot;
@@ -66,7 +32,7 @@ static void copy_tile(const void *argument, int64_t item, float *slot) {
     const word *from = job->from + plane.from + i * job->along.from + j * job->across.from;
     word *to = job->to + plane.to + i + j * job->across.to;
     if (job->along.from != 1) {
-        turn(from, job->along.from, to, job->across.to, along, across);
+        simd_turn(from, job->along.from, to, job->across.to, along, across);
         return;
     }
     for (int64_t row = 0; row < across; row++) {
@@ -88,8 +54,8 @@ static void copy(const ebb_step *step, const ebb_walk *walk) {
         }
     }
     const int64_t side = job.along.from == 1 ? 1 : simd_min(job.across.size, TILE_SIDE);
-    job.tile_along = simd_min(job.along.size, simd_round_up(TILE_ELEMENTS / side, QUAD));
-    job.tile_across = simd_round_up(simd_divide_up(TILE_ELEMENTS, job.tile_along), QUAD);
+    job.tile_along = simd_min(job.along.size, simd_round_up(TILE_ELEMENTS / side, SIMD_TURN_SIDE));
+    job.tile_across = simd_round_up(simd_divide_up(TILE_ELEMENTS, job.tile_along), SIMD_TURN_SIDE);
     const simd_work work = {.count = ebb_walk_elements(&job.planes) *
                                      simd_divide_up(job.along.size, job.tile_along) *
                                      simd_divide_up(job.across.size, job.tile_across),

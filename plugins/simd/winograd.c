@@ -318,6 +318,7 @@ bool simd_winograd_run(const simd_convolution *convolution) {
                           (simd_range){0, plan.scheme.channel_blocks},
                           shared_weights(&plan, panel));
     }
+    plan.work.multiplies = true;
     plan.work.run = convolve_box;
     simd_work_run(convolution->step, &plan.work, &plan);
     return true;

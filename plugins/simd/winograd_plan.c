@@ -6,7 +6,7 @@ enum { MOST_DILATION = 64, FEWEST_TILES = 16, MOST_TILES = 192 };
 
 /* In floats. */
 enum {
-    SHARED_WEIGHTS = 120 * 1024,
+    SHARED_WEIGHTS = 150 * 1024,
     BOX_BESIDE_SHARED_WEIGHTS = 32 * 1024,
     WEIGHT_BLOCK = 48 * 1024,
     BOX_PRODUCTS = 72 * 1024,
@@ -102,7 +102,9 @@ static int64_t good_tiles(const simd_scheme *how) {
                               ? BOX_BESIDE_SHARED_WEIGHTS / (inputs + products)
                               : simd_min(BOX_PRODUCTS / products, BOX_INPUTS / inputs);
     /* The inputs of the later chunks are transformed again by the next box. */
-    return simd_clamp(tiles, simd_max(FEWEST_TILES, 4 * (how->chunks - 1) * how->phases),
+    return simd_clamp(tiles,
+                      simd_max(how->shares_weights ? FEWEST_TILES / 2 : FEWEST_TILES,
+                               4 * (how->chunks - 1) * how->phases),
                       MOST_TILES);
 }
 

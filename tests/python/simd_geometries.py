@@ -204,6 +204,17 @@ def transposes(cases):
         cases.add("Transpose", cases.value(cases.normal(shape)), perm=order)
 
 
+def concatenations(cases):
+    for batch, *sizes in [(1, 3, 2), (2, 70, 61), (1, 2, 3, 4)]:
+        shapes = [(batch, channels, *sizes) for channels in (5, 0, 24, 1)]
+        for layouts in (channels_last, in_either_layout):
+            add_case(cases, "Concat", *(layouts(cases, x) for x in shapes), about=shapes, axis=1)
+        dying = [cases.node("Neg", cases.value(cases.normal(shape))) for shape in shapes]
+        cases.outputs[cases.node("Neg", cases.node("Concat", *dying, axis=1))] = (
+            f"in place {shapes}"
+        )
+
+
 def random_shape(cases):
     return cases.pick(
         [(), (5,), (3, 1100), (2, 24, 31, 30), (2, 3, 40, 41), (1, 1030, 2, 3), (3, 17, 9)]

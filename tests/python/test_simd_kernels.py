@@ -119,10 +119,11 @@ def test_recurrent_cells(cases, roomy, tmp_path):
     check(cases, tmp_path, {"RNN", "GRU", "LSTM"}, roomy)
 
 
-def test_resizing_and_transposing(cases, roomy, tmp_path):
+def test_resizing_transposing_and_joining(cases, roomy, tmp_path):
     simd_geometries.resizes(cases)
     simd_geometries.transposes(cases)
-    check(cases, tmp_path, {"Resize", "Transpose"}, roomy)
+    simd_geometries.concatenations(cases)
+    check(cases, tmp_path, {"Resize", "Transpose", "Concat"}, roomy)
 
 
 def test_arithmetic_broadcasts_in_either_layout(cases, setup, tmp_path):

@@ -4,6 +4,8 @@
 
 #include "plugins/simd/vector/vector.h"
 
+typedef uint32_t unsigned_bits __attribute__((vector_size(sizeof(vector))));
+
 /* e^x = 2 * half_power * (1 + rest) */
 typedef struct exponential {
     vector half_power;
@@ -22,13 +24,31 @@ TEMPLATE exponential split_exponential(vector x) {
     series = series * r + 0.0416671998F;
     series = series * r + 0.166665436F;
     series = series * r + 0.499999982F;
-    typedef uint32_t unsigned_bits __attribute__((vector_size(sizeof(vector))));
     return (exponential){(vector)((unsigned_bits)shifted << 23), series * (r * r) + r};
 }
 
 TEMPLATE vector vector_exp(vector x) {
     exponential parts = split_exponential(x);
     return parts.half_power * (parts.rest * 2.0F + 2.0F);
+}
+
+/* 2^x for x up to 0. Below about 1e-38 it gives 0. */
+TEMPLATE vector vector_decay_base_2(vector x) {
+    const float rounder = 0x1.8p23F + 127;
+    x = at_least(splat(-127.0F), x);
+    vector shifted = x + rounder;
+    vector r = x - (shifted - rounder);
+    vector series = r * 0.00132647272F + 0.00967151299F; /* a minimax fit */
+    series = series * r + 0.0555073358F;
+    series = series * r + 0.240222424F;
+    series = series * r + 0.693147004F;
+    return (series * r + 1.0F) * (vector)((unsigned_bits)shifted << 23);
+}
+
+/* e^x for x up to 0, in fewer steps than vector_exp. Rounding x / ln 2 costs relative precision as
+ * x falls, but the absolute error stays under 2e-7. */
+TEMPLATE vector vector_decay(vector x) {
+    return vector_decay_base_2(x * 1.44269504F);
 }
 
 /* e^x - 1, for x below 88. */
@@ -55,21 +75,18 @@ TEMPLATE vector vector_tanh(vector x) {
     return grown / (grown + 2.0F);
 }
 
-/* ln erfc(t), for t from 0 to 10: a minimax fit, weighted by its effect on erf and erfc. */
-TEMPLATE vector log_erfc(vector t) {
-    vector series = t * -2.1738831e-05F + 0.000243622115F;
-    series = series * t - 0.000872322419F;
-    series = series * t - 0.000708832511F;
-    series = series * t + 0.019651925F;
-    series = series * t - 0.1029132F;
-    series = series * t - 0.636606012F;
-    series = series * t - 1.12837938F;
-    return series * t;
-}
-
+/* max(x, 0) less |x| times the normal distribution's tail beyond |x|. The polynomial is the tail's
+ * logarithm: a minimax fit, weighted by its effect on the result. */
 TEMPLATE vector vector_gelu(vector x) {
-    vector size = at_most(splat(14.0F), magnitude(x));
-    return at_least(splat(0), x) - 0.5F * size * vector_exp(log_erfc(size * 0.707106781F));
+    const vector size = at_most(splat(14.0F), magnitude(x));
+    vector series = size * -1.96015648e-06F + 3.10660662e-05F;
+    series = series * size - 0.000157311903F;
+    series = series * size - 0.000180777001F;
+    series = series * size + 0.00708793369F;
+    series = series * size - 0.0524929074F;
+    series = series * size - 0.459214168F;
+    series = series * size - 1.15110432F;
+    return at_least(splat(0), x) - size * vector_decay_base_2(series * size - 1.0F);
 }
 
 /* (1 + tanh u) / 2 is the sigmoid of 2u. */

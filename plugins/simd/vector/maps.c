@@ -38,30 +38,40 @@ typedef struct finishing {
     ebb_activation activation;
 } finishing;
 
-TEMPLATE void finish_vector(ebb_activation_kind kind, const finishing *job, const float *sums,
-                            ptrdiff_t row, int64_t column, int64_t count) {
-    vector x = load_up_to(sums + column, count);
-    if (job->to.bias) {
-        x += load_up_to(job->to.bias + column, count);
-    }
-    if (job->to.addend) {
-        x += load_up_to(job->to.addend + row + column, count);
-    }
+/* `vectors` of them, of `count` floats each. All are loaded before any is stored, so that the steps
+ * of a long formula can overlap. */
+TEMPLATE void finish_vectors(ebb_activation_kind kind, const finishing *job, int64_t row,
+                             int64_t column, int vectors, int64_t count) {
+    const ptrdiff_t place = row * job->to.pitch + column;
     const ebb_activation *how = &job->activation;
-    x = activate(kind, x, how->alpha, how->beta) * how->scale + how->shift;
-    store_up_to(job->to.out + row + column, x, count);
+    vector x[PANEL_VECTORS];
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        x[j] = load_up_to(job->sums + row * job->pitch + column + j * lanes, count);
+    }
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        x[j] += job->to.bias ? load_up_to(job->to.bias + column + j * lanes, count) : splat(-0.0F);
+    }
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        x[j] +=
+            job->to.addend ? load_up_to(job->to.addend + place + j * lanes, count) : splat(-0.0F);
+    }
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        x[j] = activate(kind, x[j], how->alpha, how->beta) * how->scale + how->shift;
+    }
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        store_up_to(job->to.out + place + j * lanes, x[j], count);
+    }
 }
 
 /* It takes a copy of the job, which no store can then change. */
 TEMPLATE void finish_rows(ebb_activation_kind kind, finishing job) {
     for (int64_t i = 0; i < job.rows; i++) {
-        const float *sums = job.sums + i * job.pitch;
         int64_t column = 0;
-        for (; column + lanes <= job.width; column += lanes) {
-            finish_vector(kind, &job, sums, i * job.to.pitch, column, lanes);
+        for (; column + PANEL_VECTORS * lanes <= job.width; column += PANEL_VECTORS * lanes) {
+            finish_vectors(kind, &job, i, column, PANEL_VECTORS, lanes);
         }
-        if (column < job.width) {
-            finish_vector(kind, &job, sums, i * job.to.pitch, column, job.width & (lanes - 1));
+        for (; column < job.width; column += lanes) {
+            finish_vectors(kind, &job, i, column, 1, job.width - column);
         }
     }
 }

@@ -110,7 +110,7 @@ void IN_SET(softmax)(const float *in, int64_t count, bool is_log, float *out) {
         const int64_t end = smaller(first + EXACT_ENOUGH, count);
         vector sums = {0};
         for (int64_t i = first; i < end; i += lanes) {
-            vector power = vector_exp(load_scores(in + i, end - i) - peak);
+            vector power = vector_decay(load_scores(in + i, end - i) - peak);
             sums += power;
             if (!is_log) {
                 store_up_to(out + i, power, end - i);
@@ -128,29 +128,55 @@ void IN_SET(softmax)(const float *in, int64_t count, bool is_log, float *out) {
     }
 }
 
+TEMPLATE void soften_columns(const simd_running_softmax *state, int64_t first, int vectors,
+                             float *scores, const float *terms, int64_t rows) {
+    const ptrdiff_t width = state->width;
+    float *peaks = state->peaks + first;
+    float *totals = state->totals + first;
+    vector peak[TOGETHER];
+    vector total[TOGETHER];
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        /* Finite, so that a column of nothing but -infinity gives powers of 0. */
+        peak[j] = at_least(load(peaks + j * lanes), splat(-FLT_MAX));
+    }
+    for (int64_t i = 0; i < rows; i++) {
+        const float term = terms ? terms[i] : 0;
+        UNROLLED for (int j = 0; j < vectors; j++) {
+            peak[j] = at_least(load(scores + i * width + j * lanes) + term, peak[j]);
+        }
+    }
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        const vector kept = vector_decay(load(peaks + j * lanes) - peak[j]);
+        float *sums = state->sums + first + j * lanes;
+        for (int64_t i = state->sum_rows; i > 0; i--, sums += width) {
+            store(sums, load(sums) * kept);
+        }
+        total[j] = load(totals + j * lanes) * kept;
+        store(peaks + j * lanes, peak[j]);
+    }
+    for (int64_t i = 0; i < rows; i++, scores += width) {
+        const float term = terms ? terms[i] : 0;
+        vector powers[TOGETHER];
+        UNROLLED for (int j = 0; j < vectors; j++) {
+            powers[j] = vector_decay(load(scores + j * lanes) + term - peak[j]);
+        }
+        UNROLLED for (int j = 0; j < vectors; j++) {
+            store(scores + j * lanes, powers[j]);
+            total[j] += powers[j];
+        }
+    }
+    UNROLLED for (int j = 0; j < vectors; j++) {
+        store(totals + j * lanes, total[j]);
+    }
+}
+
 void IN_SET(soften)(const simd_running_softmax *state, float *scores, const float *terms,
                     int64_t rows) {
-    const ptrdiff_t width = state->width;
-    for (int64_t column = 0; column < width; column += lanes) {
-        float *at = scores + column;
-        const vector old_peak = load(state->peaks + column);
-        /* Finite, so that a column of nothing but -infinity gives powers of 0. */
-        vector peak = at_least(old_peak, splat(-FLT_MAX));
-        for (int64_t i = 0; i < rows; i++) {
-            peak = at_least(load(at + i * width) + (terms ? terms[i] : 0), peak);
-        }
-        const vector kept = vector_exp(old_peak - peak);
-        vector total = {0};
-        for (int64_t i = 0; i < rows; i++) {
-            vector power = vector_exp(load(at + i * width) + (terms ? terms[i] : 0) - peak);
-            store(at + i * width, power);
-            total += power;
-        }
-        store(state->peaks + column, peak);
-        store(state->totals + column, load(state->totals + column) * kept + total);
-        for (int64_t i = 0; i < state->sum_rows; i++) {
-            float *sum = state->sums + i * width + column;
-            store(sum, load(sum) * kept);
-        }
+    int64_t first = 0;
+    for (; first + PANEL_VECTORS * lanes <= state->width; first += PANEL_VECTORS * lanes) {
+        soften_columns(state, first, PANEL_VECTORS, scores + first, terms, rows);
+    }
+    for (; first < state->width; first += lanes) {
+        soften_columns(state, first, 1, scores + first, terms, rows);
     }
 }

@@ -190,9 +190,9 @@ TEMPLATE vector load_repeating(const float *from, int count) {
     return (vector)(pair + (pairs){0});
 }
 
-/* Hides a pointer's origin, so that the compiler neither works it out again in an inner loop nor
+/* Hides a value's origin, so that the compiler neither works it out again in an inner loop nor
  * keeps what follows from it in registers across one. */
-#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+#define OPAQUE(value) __asm__("" : "+r"(value))
 
 /* A place that moves through memory that is wanted soon, and may pass the end of that. */
 typedef struct fetcher {
