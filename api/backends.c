@@ -8,6 +8,8 @@
 
 /* Ebb's own CPU backends, fastest first. Those that were built are the default. */
 #define DEFAULT_BACKENDS "simd,onednn"
+/* Only onednn computes in bfloat16, so it goes first where the user allows that. */
+#define DEFAULT_BACKENDS_FOR_BF16 "onednn,simd"
 
 static const char *listed_backends(const ebb_settings *settings) {
     return ebb_settings_text(settings, "runtime", "backends");
@@ -216,8 +218,17 @@ ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
     return EBB_OK;
 }
 
+static const char *default_order(const ebb_runtime *runtime, const ebb_settings *overrides) {
+    const uint64_t inherited =
+        ebb_settings_number(&runtime->settings, "runtime", "precision", EBB_PRECISION_FP32);
+    return ebb_settings_number(overrides, "runtime", "precision", inherited) == EBB_PRECISION_BF16
+               ? DEFAULT_BACKENDS_FOR_BF16
+               : DEFAULT_BACKENDS;
+}
+
 /* Lower is better. `sequence` counts the plugins loaded before it. */
-static int64_t rank_of(const ebb_plugin *plugin, int64_t sequence, const char *listed) {
+static int64_t rank_of(const ebb_plugin *plugin, int64_t sequence, const char *listed,
+                       const char *defaults) {
     const int64_t tier = INT32_MAX;
     const int position = ebb_list_position(listed, plugin->descriptor.name);
     if (position >= 0) {
@@ -229,12 +240,19 @@ static int64_t rank_of(const ebb_plugin *plugin, int64_t sequence, const char *l
     if (plugin->origin == EBB_ORIGIN_CALL) {
         return -1 - sequence;
     }
-    return plugin->origin == EBB_ORIGIN_PLUGINS_SETTING && !listed ? sequence : 2 * tier + sequence;
+    if (listed) {
+        return 2 * tier + sequence;
+    }
+    return plugin->origin == EBB_ORIGIN_PLUGINS_SETTING
+               ? sequence
+               : tier + ebb_list_position(defaults, plugin->descriptor.name);
 }
 
 static void sort_backends(const ebb_runtime *runtime, const ebb_settings *overrides,
                           const ebb_plugin_list *loaded, ebb_plugin_list *out_order) {
     const char *own_list = listed_backends(overrides);
+    const char *listed = own_list ? own_list : listed_backends(&runtime->settings);
+    const char *defaults = default_order(runtime, overrides);
     int64_t ranks[EBB_MAX_PLUGINS];
     out_order->count = 0;
     for (size_t i = 0; i < loaded->count; i++) {
@@ -243,8 +261,7 @@ static void sort_backends(const ebb_runtime *runtime, const ebb_settings *overri
                                              strcmp(name, EBB_REFERENCE_BACKEND) != 0)) {
             continue;
         }
-        const int64_t rank = rank_of(loaded->at[i], (int64_t)i,
-                                     own_list ? own_list : listed_backends(&runtime->settings));
+        const int64_t rank = rank_of(loaded->at[i], (int64_t)i, listed, defaults);
         size_t at = out_order->count++;
         for (; at > 0 && ranks[at - 1] > rank; at--) {
             ranks[at] = ranks[at - 1];

@@ -25,19 +25,44 @@ static void backends_come_in_the_order_asked_for(void **state) {
     (void)state;
     need_backend_file(BACKEND_FILE("onednn"));
     const char *const cases[][2] = {
-        {"", "onednn ref "},
+        {"", "simd onednn ref "},
+        {"simd.enabled=no", "onednn ref "},
+        {"runtime.precision=fp16", "simd onednn ref "},
+        {"runtime.precision=bf16", "onednn simd ref "},
+        {"runtime.precision=bf16;runtime.backends=simd,onednn", "simd onednn ref "},
+        {SAMPLE "runtime.precision=bf16", "sample onednn simd ref "},
         {"runtime.backends=", "ref "},
         {"runtime.backends= REF , onednn", "ref onednn "},
         {"runtime.backends=onednn;onednn.enabled=no", "ref "},
-        {SAMPLE, "sample onednn ref "},
+        {SAMPLE, "sample simd onednn ref "},
         {SAMPLE "runtime.backends=onednn", "onednn sample ref "},
         {SAMPLE "runtime.backends=sample,onednn", "sample onednn ref "},
-        {SAMPLE "sample.enabled=no", "onednn ref "},
+        {SAMPLE "sample.enabled=no", "simd onednn ref "},
     };
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         ebb_runtime *runtime = make_runtime(cases[i][0], NULL);
         assert_order(runtime, cases[i][1]);
         finish(runtime, NULL);
+    }
+}
+
+static void a_models_own_precision_decides_the_default_order(void **state) {
+    (void)state;
+    need_backend_file(BACKEND_FILE("onednn"));
+    const char *const cases[][3] = {
+        {"", "runtime.precision=bf16", "onednn"},
+        {"runtime.precision=bf16", "", "onednn"},
+        {"runtime.precision=bf16", "runtime.precision=fp32", "simd"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        ebb_error error;
+        ebb_runtime *runtime = make_runtime(cases[i][0], NULL);
+        ebb_settings *settings = make_settings(cases[i][1], NULL);
+        ebb_model *model = NULL;
+        assert_ok(ebb_model_load(runtime, TEST_MODEL("padded_conv"), settings, &model, &error));
+        assert_int_equal(count_nodes(model, "Conv", cases[i][2]), 1);
+        ebb_settings_release(settings);
+        finish(runtime, model);
     }
 }
 
@@ -246,6 +271,7 @@ static void a_closed_plugin_can_stay_mapped_for_a_sanitizer(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(backends_come_in_the_order_asked_for),
+        cmocka_unit_test(a_models_own_precision_decides_the_default_order),
         cmocka_unit_test(a_backend_loaded_by_a_call_goes_first),
         cmocka_unit_test(a_model_can_choose_its_own_backends),
         cmocka_unit_test(a_backend_in_use_stays_and_names_its_holders),

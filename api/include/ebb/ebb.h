@@ -61,7 +61,7 @@ EBB_FALLIBLE ebb_status ebb_runtime_create(const ebb_settings *settings, ebb_run
  * ledger: what models still hold, and otherwise 0 unless a plugin leaked. */
 EBB_API uint64_t ebb_runtime_release(ebb_runtime *runtime);
 
-/* Loads a backend by name ("onednn"), or from a file if `name_or_path` contains '/'. Models loaded
+/* Loads a backend by name ("simd"), or from a file if `name_or_path` contains '/'. Models loaded
  * from now on prefer it to the others, unless "runtime.backends" gives it a place. Loading one
  * that is already loaded does nothing. */
 EBB_FALLIBLE ebb_status ebb_runtime_load_backend(ebb_runtime *runtime, const char *name_or_path,
