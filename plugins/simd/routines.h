@@ -97,7 +97,7 @@ typedef struct simd_run {
 } simd_run;
 
 typedef struct simd_moments {
-    float mean;
+    double mean; /* a float's rounding would show in values that are large and close */
     float variance;
 } simd_moments;
 
@@ -155,7 +155,7 @@ typedef struct simd_routines {
     /* Without `centres`, the mean is 0 and the variance is about that. */
     simd_moments (*moments)(const float *in, int64_t count, bool centres);
     /* out = (in - mean) * factor * scale + bias */
-    void (*normalize)(const float *in, float mean, float factor, simd_run scale, simd_run bias,
+    void (*normalize)(const float *in, double mean, float factor, simd_run scale, simd_run bias,
                       int64_t count, float *out);
     void (*softmax)(const float *in, int64_t count, bool is_log, float *out);
     /* Adds `terms[i]`, unless that is NULL, to row i, and turns the rows into powers. */

@@ -185,16 +185,18 @@ void IN_SET(blend)(const float *in, float weight, bool adds, int64_t count, floa
     }
 }
 
-void IN_SET(normalize)(const float *in, float mean, float factor, simd_run scale, simd_run bias,
+void IN_SET(normalize)(const float *in, double mean, float factor, simd_run scale, simd_run bias,
                        int64_t count, float *out) {
     float spare[2][LANES];
     stream scales = stream_of(scale, spare[0]);
     stream biases = stream_of(bias, spare[1]);
+    const float near = (float)mean;
+    const float rest = (float)(mean - near);
     for (; count >= lanes; count -= lanes, in += lanes, out += lanes) {
-        store(out, (load(in) - mean) * factor * next(&scales) + next(&biases));
+        store(out, (load(in) - near - rest) * factor * next(&scales) + next(&biases));
     }
     if (count > 0) {
-        vector value = (load_part(in, count) - mean) * factor;
+        vector value = (load_part(in, count) - near - rest) * factor;
         store_part(out, value * load_part(scales.at, count) + load_part(biases.at, count), count);
     }
 }

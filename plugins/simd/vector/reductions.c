@@ -87,8 +87,9 @@ float IN_SET(mean)(const float *in, int64_t count) {
 
 simd_moments IN_SET(moments)(const float *in, int64_t count, bool centres) {
     /* Distances from one of the values are exact where the values are large and close. */
-    float mean = centres ? (float)(in[0] + moment(in, count, in[0], false)) : 0;
-    return (simd_moments){mean, (float)moment(in, count, mean, true)};
+    const double mean = centres ? in[0] + moment(in, count, in[0], false) : 0;
+    const double rest = mean - (float)mean;
+    return (simd_moments){mean, (float)(moment(in, count, (float)mean, true) - rest * rest)};
 }
 
 /* ---- Softmax ---- */

@@ -20,7 +20,7 @@ void IN_SET(pool_maximum)(const simd_box *box, float *out);
 void IN_SET(pool_sum)(const simd_box *box, float factor, float *out);
 float IN_SET(mean)(const float *in, int64_t count);
 simd_moments IN_SET(moments)(const float *in, int64_t count, bool centres);
-void IN_SET(normalize)(const float *in, float mean, float factor, simd_run scale, simd_run bias,
+void IN_SET(normalize)(const float *in, double mean, float factor, simd_run scale, simd_run bias,
                        int64_t count, float *out);
 void IN_SET(softmax)(const float *in, int64_t count, bool is_log, float *out);
 void IN_SET(soften)(const simd_running_softmax *state, float *scores, const float *terms,
