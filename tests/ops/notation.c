@@ -32,8 +32,10 @@ static void parse_attribute(char *word, use_attribute *attribute) {
         attribute->kind = EBB_ATTRIBUTE_STRING;
         attribute->string = text_of(value);
     } else if (strchr(value, '.')) {
-        attribute->kind = EBB_ATTRIBUTE_FLOAT;
-        attribute->number = strtof(value, NULL);
+        attribute->kind = value[0] == '[' ? EBB_ATTRIBUTE_FLOATS : EBB_ATTRIBUTE_FLOAT;
+        for (const char *item; (item = strtok_r(value, "[,]", &value));) {
+            attribute->floats[attribute->count++] = strtof(item, NULL);
+        }
     } else {
         attribute->kind = value[0] == '[' ? EBB_ATTRIBUTE_INTS : EBB_ATTRIBUTE_INT;
         for (const char *item; (item = strtok_r(value, "[,]", &value));) {

@@ -22,9 +22,9 @@ typedef struct use_attribute {
     ebb_text name;
     ebb_text string;
     int32_t kind;
-    int32_t count; /* of `ints` */
+    int32_t count; /* of `ints` or `floats` */
     int64_t ints[MAX_VALUES];
-    float number;
+    float floats[MAX_VALUES];
 } use_attribute;
 
 typedef struct use_input {

@@ -40,6 +40,30 @@ static void side_inputs_never_enlarge_the_result(void **state) {
     CHECK_CASES(state, cases);
 }
 
+static void each_link_of_a_chain_is_described_and_reads_what_exists(void **state) {
+#define CHAIN "ebb.FusedElementwise ops=Mul,Relu "
+#define NUMBERS " alphas=[0.0,0.0] betas=[0.0,0.0]"
+#define SIDES "left=[0,-1] right=[1,-1]"
+    static const rule_case cases[] = {
+        {CHAIN SIDES NUMBERS, "2x1x4 3x1", "2x3x4"},
+        {CHAIN SIDES NUMBERS, "NxC scalar", "NxC"},
+        {CHAIN SIDES NUMBERS, "2x4 3", "!broadcast"},
+        {CHAIN SIDES NUMBERS, "d:4 d:4", "!float32"},
+        {CHAIN SIDES NUMBERS, "4", "!must name inputs"},
+        {CHAIN "left=[-1,-1] right=[1,-1]" NUMBERS, "4 4", "!must name inputs"},
+        {CHAIN "left=[0,-1] right=[-1,-1]" NUMBERS, "4 4", "!must name inputs"},
+        {CHAIN "left=[0,-2] right=[1,-1]" NUMBERS, "4 4", "!must name inputs"},
+        {CHAIN "left=[0,-1] right=[1,2]" NUMBERS, "4 4", "!must name inputs"},
+        {CHAIN "left=[0] right=[1,-1]" NUMBERS, "4 4", "!one entry for each"},
+        {CHAIN "left=[0,-1] right=[1,-1,0]" NUMBERS, "4 4", "!one entry for each"},
+        {CHAIN SIDES " alphas=[0.0] betas=[0.0,0.0]", "4 4", "!one entry for each"},
+        {CHAIN SIDES " alphas=[0.0,0.0] betas=[0.0]", "4 4", "!one entry for each"},
+        {CHAIN SIDES " alphas=[0.0,0.0]", "4 4", "!betas"},
+        {"ebb.FusedElementwise " SIDES NUMBERS, "4 4", "!ops"},
+    };
+    CHECK_CASES(state, cases);
+}
+
 static void casts_keep_the_shape_and_need_a_known_type(void **state) {
     static const rule_case cases[] = {
         {"Cast to=7", "l:4", "4"},
@@ -411,6 +435,7 @@ int main(void) {
         TRIAL_TEST(broadcasting_aligns_last_axes),
         TRIAL_TEST(broadcasting_keeps_a_symbol_only_where_it_is_sure),
         TRIAL_TEST(side_inputs_never_enlarge_the_result),
+        TRIAL_TEST(each_link_of_a_chain_is_described_and_reads_what_exists),
         TRIAL_TEST(casts_keep_the_shape_and_need_a_known_type),
         TRIAL_TEST(matrix_products_follow_numpy),
         TRIAL_TEST(a_fused_matmul_takes_an_exact_bias_and_residual),

@@ -32,7 +32,14 @@ static void set_attribute(trial *self, ebb_node *node, const use_attribute *attr
     if (attribute->kind == EBB_ATTRIBUTE_STRING) {
         status = ebb_node_set_string(node, name, attribute->string.text, &self->error);
     } else if (attribute->kind == EBB_ATTRIBUTE_FLOAT) {
-        status = ebb_node_set_float(node, name, attribute->number, &self->error);
+        status = ebb_node_set_float(node, name, attribute->floats[0], &self->error);
+    } else if (attribute->kind == EBB_ATTRIBUTE_FLOATS) {
+        const ebb_attribute list = {.struct_size = sizeof list,
+                                    .kind = EBB_ATTRIBUTE_FLOATS,
+                                    .name = name,
+                                    .count = attribute->count,
+                                    .floats = attribute->floats};
+        status = ebb_node_set_attribute(node, &list, &self->error);
     } else if (attribute->kind == EBB_ATTRIBUTE_INT) {
         status = ebb_node_set_int(node, name, attribute->ints[0], &self->error);
     } else {
