@@ -67,6 +67,7 @@ int main(void) {
         {TEST_MODEL("edited_list"), REMOTE, {3, 8}, 2},
         {TEST_MODEL("scans"), REMOTE, {5}, 1},
         {TEST_MODEL("spectra"), "runtime.backends=ref", {3, 8}, 2},
+        {TEST_MODEL("convnet"), "simd.enabled=no", {1, 3, 5, 4}, 4},
     };
     const struct CMUnitTest tests[] = {
         {"on_the_reference", each_failure_is_a_clean_error, .initial_state = &scenarios[0]},
@@ -76,6 +77,7 @@ int main(void) {
         {"with_sequences", each_failure_is_a_clean_error, .initial_state = &scenarios[4]},
         {"in_scans_and_functions", each_failure_is_a_clean_error, .initial_state = &scenarios[5]},
         {"with_kernels_tables", each_failure_is_a_clean_error, .initial_state = &scenarios[6]},
+        {"without_simd", each_failure_is_a_clean_error, .initial_state = &scenarios[7]},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,12 +48,11 @@ static void a_device_runs_its_part_of_a_graph(void **state) {
 
 static void layouts_and_devices_are_converted_together(void **state) {
     (void)state;
-    need_backend_file(BACKEND_FILE("onednn"));
     ebb_runtime *runtime = make_runtime(REMOTE, NULL);
     ebb_model *model = load_model(runtime, TEST_MODEL("convnet"));
     assert_int_equal(count_nodes(model, "Relu", "remote"), 1); /* not fused away from it */
     assert_int_equal(count_nodes(model, "Add", "remote"), 1);
-    assert_int_equal(count_nodes(model, "Conv", "onednn"), 2);
+    assert_int_equal(count_nodes(model, "Conv", "simd"), 2);
     ebb_tensor *input = make_floats((int64_t[]){2, 3, 7, 5}, 4, 1);
     ebb_tensor *actual = run_model(model, input);
     ebb_tensor *expected = run_on_reference(TEST_MODEL("convnet"), input);

@@ -159,6 +159,7 @@ static void two_tiles_equal_the_whole(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         {"on_ref", two_tiles_equal_the_whole, .initial_state = BACKEND_FILE("ref")},
+        {"on_simd", two_tiles_equal_the_whole, .initial_state = BACKEND_FILE("simd")},
         {"on_onednn", two_tiles_equal_the_whole, .initial_state = BACKEND_FILE("onednn")},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,7 +6,8 @@ pytest.register_assert_rewrite("support", "geometries")
 
 import cards  # noqa: E402  it imports support
 
-CPU_BACKENDS = ["ref", "onednn"]
+# In sanitizer builds, onednn has only the tests that name it: most of its code is a library's.
+CPU_BACKENDS = ["ref", "simd", pytest.param("onednn", marks=pytest.mark.release)]
 
 
 @pytest.fixture(params=CPU_BACKENDS)
@@ -30,7 +31,7 @@ def double(monkeypatch):
 @pytest.fixture(params=[*CPU_BACKENDS, cards.DOUBLE, cards.GPU])
 def any_backend(request, monkeypatch):
     """As `backend`, and then "cuda" on each card."""
-    if request.param in CPU_BACKENDS:
+    if request.param not in (cards.DOUBLE, "gpu"):
         return request.param
     cards.use(request.param, monkeypatch)
     return "cuda"

@@ -124,10 +124,10 @@ def assert_right(model, feeds, *flags):
     support.assert_matches(outputs, run_as_written(model, feeds))
 
 
-def assert_rewrites(name, case, expected, backend):
+def assert_rewrites(name, case, expected, backend, *more_flags):
     """The pass leaves just the `expected` ops, and is the one that does so."""
     model, feeds = build(case)
-    flags = ("--backends", backend)
+    flags = ("--backends", backend, *more_flags)
     assert ops(model, *flags) == expected.split()
     assert ops(model, *flags, "--disable-pass", name) != expected.split()
     assert_right(model, feeds, *flags)

@@ -13,6 +13,7 @@ from support import ebb, ebb_json, make_model, model_file
 
 LIBRARY = support.BUILD_DIR / "lib" / "libebb.so"
 ONEDNN = support.BUILD_DIR / "lib" / "ebb" / "ebb_onednn.so"
+DEFAULT = ["simd", "onednn", "ref"]
 TEST_PLUGINS = support.BUILD_DIR / "tests" / "plugins"
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((1, 8, 16, 16), np.float32)
@@ -21,7 +22,7 @@ WEIGHTS = RANDOM.standard_normal((8, 8, 3, 3), np.float32)
 
 @pytest.fixture
 def model(tmp_path):
-    """A convolution for oneDNN, and a node for a pass to remove."""
+    """A convolution for a fast backend, and a node for a pass to remove."""
     nodes = [
         make_node("Conv", ["x", "w"], ["features"]),
         make_node("Relu", ["features"], ["y"]),
@@ -43,8 +44,9 @@ def ini(folder, text, name="ebb.ini"):
 
 
 def test_plugins_lists_the_loaded_in_order_then_the_others_with_reasons():
-    assert loaded() == loaded("--backends", "onednn") == ["onednn", "ref"]
-    ref, *others = ebb_json("plugins", "--disable-backend", "onednn")["plugins"]
+    assert loaded() == loaded("--backends", "simd,onednn") == DEFAULT
+    simd, ref, *others = ebb_json("plugins", "--disable-backend", "onednn")["plugins"]
+    assert (simd["name"], simd["loaded"]) == ("simd", True)
     (onednn,) = (each for each in others if each["name"] != "cuda")
     assert (ref["name"], ref["loaded"], ref["reason"]) == ("ref", True, None)
     assert ref["kernel_count"] > 0
@@ -60,14 +62,16 @@ def test_a_disabled_backend_is_never_mapped_and_results_are_the_same(model):
     def opened(*flags):
         done = ebb("run", model, *flags, env={"LD_DEBUG": "files"})
         assert done.returncode == 0
-        return set(re.findall(r"file=\S*(libdnnl|ebb_onednn|ebb_ref)", done.stderr))
+        return set(re.findall(r"file=\S*(libdnnl|ebb_onednn|ebb_simd|ebb_ref)", done.stderr))
 
-    assert opened() == {"ebb_ref", "ebb_onednn", "libdnnl"}
-    assert opened("--disable-backend", "onednn") == {"ebb_ref"}
+    neither = ("--disable-backend", "simd", "--disable-backend", "onednn")
+    assert opened() == {"ebb_ref", "ebb_simd", "ebb_onednn", "libdnnl"}
+    assert opened("--disable-backend", "onednn") == {"ebb_ref", "ebb_simd"}
+    assert opened(*neither) == {"ebb_ref"}
 
     enabled = support.run_ebb(model, {"x": X})
-    disabled = support.run_ebb(model, {"x": X}, "--disable-backend", "onednn")
-    assert "onednn" in enabled.report["nodes_by_backend"]
+    disabled = support.run_ebb(model, {"x": X}, *neither)
+    assert "simd" in enabled.report["nodes_by_backend"]
     assert list(disabled.report["nodes_by_backend"]) == ["ref"]
     support.assert_matches(disabled.outputs, enabled.outputs)
 
@@ -85,19 +89,19 @@ def test_flags_override_the_environment_which_overrides_the_file(tmp_path):
 def test_the_config_flag_replaces_the_environments_file(tmp_path):
     ignored = ini(tmp_path, "[onednn]\nenabled = no\n", "ignored.ini")
     config = ini(tmp_path, "[runtime]\nthreads = 1\n")
-    assert loaded(env={"EBB_CONFIG": str(ignored)}) == ["ref"]
-    assert loaded("--config", config, env={"EBB_CONFIG": str(ignored)}) == ["onednn", "ref"]
+    assert loaded(env={"EBB_CONFIG": str(ignored)}) == ["simd", "ref"]
+    assert loaded("--config", config, env={"EBB_CONFIG": str(ignored)}) == DEFAULT
 
 
 def test_the_last_flag_for_a_key_wins():
     assert loaded("--backends", "onednn", "--set", "runtime.backends=ref") == ["ref"]
-    assert loaded("--disable-backend", "onednn", "--set=onednn.enabled=yes") == ["onednn", "ref"]
+    assert loaded("--disable-backend", "onednn", "--set=onednn.enabled=yes") == DEFAULT
 
 
 def test_nothing_is_taken_from_the_working_directory(tmp_path):
     ini(tmp_path, "[runtime]\nbackends = ref\n")
     (tmp_path / ONEDNN.name).write_text("not a plugin")
-    assert loaded(cwd=tmp_path) == ["onednn", "ref"]
+    assert loaded(cwd=tmp_path) == DEFAULT
 
 
 def test_going_over_the_memory_limit_has_its_own_exit_code(model, tmp_path):
@@ -184,7 +188,7 @@ def test_every_plugin_folder_is_searched(tmp_path):
         flags += ["--plugin-dir", tmp_path / name]
     listed = {each["name"]: each["loaded"] for each in ebb_json("plugins", *flags)["plugins"]}
     assert not listed.pop("cuda", False)
-    assert listed == {"onednn": True, "ref": True, "first": False, "second": False}
+    assert listed == dict.fromkeys(DEFAULT, True) | {"first": False, "second": False}
     assert ebb("plugins", *flags, "--backends", "second").returncode == 5
 
 
@@ -199,10 +203,10 @@ def test_a_moved_command_finds_its_own_backends_and_says_more_when_asked(tmp_pat
     shutil.copytree(support.COMMAND.parent, tmp_path / "bin")
     shutil.copytree(LIBRARY.parent, tmp_path / "lib", ignore=shutil.ignore_patterns(ONEDNN.name))
     moved = {"executable": tmp_path / "bin" / "ebb"}
-    assert loaded(**moved) == ["ref"]
+    assert loaded(**moved) == ["simd", "ref"]
     assert ebb("plugins", "--backends", "onednn", **moved).returncode == 5
     assert ebb("plugins", **moved).stderr == ""
-    assert re.match("ebb: info: .*onednn", ebb("plugins", "--verbose", **moved).stderr)
+    assert re.search("^ebb: info: .*onednn", ebb("plugins", "--verbose", **moved).stderr, re.M)
 
 
 def test_bytes_left_at_exit_are_reported_and_fail_the_command(model):

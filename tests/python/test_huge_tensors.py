@@ -45,7 +45,8 @@ def floats_through_windows(g, rows):
     [
         (bytes_through_plain_ops, "ref"),
         *product(
-            [floats_along_rows, floats_through_windows], ["ref", "onednn", "onednn --no-passes"]
+            [floats_along_rows, floats_through_windows],
+            ["ref", "simd", "simd --no-passes", "onednn", "onednn --no-passes"],
         ),
     ],
 )

@@ -6,6 +6,7 @@ The programs are in tests/lifetime.
 import json
 import os
 import subprocess
+from itertools import product
 
 import pytest
 
@@ -17,7 +18,8 @@ pytestmark = pytest.mark.release
 PROGRAMS = BUILD_DIR / "tests" / "lifetime"
 SANITIZED_USERS = ["user_asan_c", "user_asan_cpp"]
 CYCLES = 100
-RUNTIMES = ["one-runtime", "new-runtimes"]
+FAST_BACKENDS = ["simd", "onednn"]
+CYCLE_SETUPS = list(product(FAST_BACKENDS, ["one-runtime", "new-runtimes"]))
 
 
 def run(*command, asan_options="detect_leaks=1"):
@@ -29,27 +31,34 @@ def run(*command, asan_options="detect_leaks=1"):
 
 
 @pytest.mark.parametrize("user", SANITIZED_USERS)
-def test_leak_sanitizer_is_silent_after_shutdown(user):
-    done = run(PROGRAMS / user, fetch("resnet50"), 224, "onednn", 2, "shut-down")
+@pytest.mark.parametrize("backend", FAST_BACKENDS)
+def test_leak_sanitizer_is_silent_after_shutdown(user, backend):
+    done = run(PROGRAMS / user, fetch("resnet50"), 224, backend, 2, "shut-down")
     assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("user", SANITIZED_USERS)
 def test_the_users_own_leak_is_the_only_report(user):
-    done = run(PROGRAMS / user, fetch("resnet50"), 224, "onednn", 2, "leak")
+    done = run(PROGRAMS / user, fetch("resnet50"), 224, "simd", 2, "leak")
     assert done.returncode != 0
     assert "plant_a_leak" in done.stderr
     assert "AddressSanitizer: 1234 byte(s) leaked in 1 allocation(s)" in done.stderr
 
 
 @pytest.mark.parametrize(
-    ("model", "threads"),
-    [("seeded-tiny", 1), ("seeded-tiny", 3), pytest.param("resnet50", 2, marks=pytest.mark.slow)],
+    ("model", "backend", "threads"),
+    [
+        ("seeded-tiny", "ref", 1),
+        ("seeded-tiny", "simd", 3),
+        pytest.param("seeded-tiny", "ref", 3, marks=pytest.mark.slow),
+        pytest.param("resnet50", "ref", 2, marks=pytest.mark.slow),
+        pytest.param("resnet50", "simd", 2, marks=pytest.mark.slow),
+    ],
 )
-def test_valgrind_finds_nothing_in_use_at_exit_with_ref_alone(model, threads):
+def test_valgrind_finds_nothing_in_use_at_exit_with_ebbs_own_kernels(model, backend, threads):
     valgrind = ["valgrind", "--default-suppressions=no", "--fair-sched=try", "--error-exitcode=1"]
     valgrind += ["--leak-check=full", "--show-leak-kinds=all"]
-    done = run(*valgrind, PROGRAMS / "user_plain", fetch(model), 32, "ref", threads, "shut-down")
+    done = run(*valgrind, PROGRAMS / "user_plain", fetch(model), 32, backend, threads, "shut-down")
     assert done.returncode == 0, done.stderr
     assert "in use at exit: 0 bytes in 0 blocks" in done.stderr, done.stderr
 
@@ -61,9 +70,9 @@ def test_exiting_without_shutting_down_is_safe(user, backend):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def run_cycles(count, runtimes):
+def run_cycles(count, backend, runtimes):
     """Returns a function that gives a figure's values at each moment of one kind."""
-    done = run(PROGRAMS / "cycles", fetch("seeded-tiny"), count, runtimes)
+    done = run(PROGRAMS / "cycles", fetch("seeded-tiny"), backend, count, runtimes)
     assert (done.returncode, done.stderr) == (0, "")
     reports = [json.loads(line) for line in done.stdout.splitlines()]
     return lambda figure, moment: [each[figure] for each in reports if each["moment"] == moment]
@@ -73,9 +82,9 @@ def growth(values):
     return max(values) - values[0]
 
 
-@pytest.fixture(scope="module", params=RUNTIMES)
+@pytest.fixture(scope="module", params=CYCLE_SETUPS, ids="-".join)
 def cycles(request):
-    return run_cycles(CYCLES, request.param)
+    return run_cycles(CYCLES, *request.param)
 
 
 def test_each_unload_unmaps_the_plugin(cycles):
@@ -97,8 +106,8 @@ def test_the_process_stays_flat_over_cycles(cycles):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runtimes", RUNTIMES)
-def test_a_settled_process_gains_under_200_bytes_a_cycle(runtimes):
-    cycles = run_cycles(2000, runtimes)
+@pytest.mark.parametrize(("backend", "runtimes"), CYCLE_SETUPS)
+def test_a_settled_process_gains_under_200_bytes_a_cycle(backend, runtimes):
+    cycles = run_cycles(2000, backend, runtimes)
     assert growth(cycles("resident_kib", "unloaded")[500:]) * 1024 < 200 * 1500
     assert growth(cycles("mappings", "unloaded")[500:]) <= 2

@@ -18,7 +18,7 @@ from support import ebb, ebb_json, make_model, model_file
 pytestmark = pytest.mark.release
 
 MIB = 1 << 20
-OUTSIDE_THE_LIMIT = {"ref": 16 * MIB, "onednn": 48 * MIB}
+OUTSIDE_THE_LIMIT = {"ref": 16 * MIB, "simd": 16 * MIB, "onednn": 48 * MIB}
 SLOW = pytest.mark.slow
 
 # Requests that ref can afford.
@@ -49,21 +49,24 @@ def beside_the_arena(sample):
     return sample["rss_bytes"] - sample["purpose_bytes"]["activations"]
 
 
-@pytest.mark.parametrize(
-    ("model", "sizes", "runs", "release_after"),
-    [
-        ("seeded-tiny", "1x3x16..95x16..95", 5000, "1s"),
-        ("ocr-detector", "1..2x3x32..320/32x32..320/32", 200, "0"),
-        pytest.param("seeded-tiny", "1x3x16..95x16..95", 5000, "0", marks=SLOW),
-        pytest.param("ocr-detector", "1x3x32..1024/32x32..1024/32", 1000, "0", marks=SLOW),
-        pytest.param("ocr-detector", "1x3x32..1024/32x32..1024/32", 1000, "1s", marks=SLOW),
-    ],
-)
-def test_memory_and_mappings_level_off_over_distinct_shapes(model, sizes, runs, release_after):
+def soaks():
+    tiny = ("seeded-tiny", "1x3x16..95x16..95", 5000)
+    small = ("ocr-detector", "1..2x3x32..320/32x32..320/32", 200)
+    large = ("ocr-detector", "1x3x32..1024/32x32..1024/32", 1000)
+    yield from [(*tiny, "1s", "simd"), (*tiny, "1s", "onednn"), (*small, "0", "simd")]
+    yield pytest.param(*small, "0", "onednn", marks=SLOW)
+    for soak in [(*tiny, "0"), (*large, "0"), (*large, "1s")]:
+        yield from (pytest.param(*soak, backend, marks=SLOW) for backend in ("simd", "onednn"))
+
+
+@pytest.mark.parametrize(("model", "sizes", "runs", "release_after", "backend"), list(soaks()))
+def test_memory_and_mappings_level_off_over_distinct_shapes(
+    model, sizes, runs, release_after, backend
+):
     flags = ["--shape", sizes, "--runs", runs, "--release-after", release_after]
-    report = ebb_json("soak", fetch(model), "--backends", "onednn", *flags)
+    report = ebb_json("soak", fetch(model), "--backends", backend, *flags)
     assert (report["shapes"], report["failed"]) == (runs, 0)
-    assert report["nodes_by_backend"]["onednn"] > 0
+    assert report["nodes_by_backend"][backend] > 0
     first = [sample for sample in report["samples"] if sample["run"] <= runs // 2]
     second = report["samples"][len(first) :]
 
@@ -75,14 +78,15 @@ def test_memory_and_mappings_level_off_over_distinct_shapes(model, sizes, runs, 
     assert resident < 4 * MIB
     assert mappings < 100  # they vary by some tens with what the cache holds; a leak adds more
     arena = max(sample["purpose_bytes"]["activations"] for sample in report["samples"])
-    largest = ebb_json("plan", fetch(model), "--backends", "onednn", "--shape", sizes)
+    largest = ebb_json("plan", fetch(model), "--backends", backend, "--shape", sizes)
     assert arena <= (0 if release_after == "0" else largest["run_peak_bytes"])
 
 
 def requests():
     for model, small in SMALL_SHAPES.items():
         usual = REQUESTS[model].usual_shape
-        yield pytest.param(model, spell(usual), "onednn")
+        yield pytest.param(model, spell(usual), "simd")
+        yield pytest.param(model, spell(usual), "onednn", marks=[] if "ocr" in model else SLOW)
         yield pytest.param(model, spell(small), "ref")
         if usual != small:
             yield pytest.param(model, spell(usual), "ref", marks=SLOW)
@@ -104,10 +108,11 @@ def test_a_run_keeps_to_its_plan_and_the_process_to_the_least_limit(model, sizes
 
 
 @pytest.mark.parametrize("model", ["resnet50", "ocr-recogniser", "minilm", "seeded-encoder"])
-def test_the_plan_holds_for_a_run_that_needs_more_than_the_load(model):
+@pytest.mark.parametrize("backend", ["simd", pytest.param("onednn", marks=SLOW)])
+def test_the_plan_holds_for_a_run_that_needs_more_than_the_load(model, backend):
     """At their usual sizes these peak while they load, which the plan measures."""
     batch = (4, *REQUESTS[model].usual_shape[1:])
-    flags = [fetch(model), *shape_flags(model, spell(batch)), "--backends", "onednn"]
+    flags = [fetch(model), *shape_flags(model, spell(batch)), "--backends", backend]
     plan, peak = ebb_json("plan", *flags), ebb_json("run", *flags)["peak_bytes"]
     print(f"planned {plan['run_peak_bytes']}, ledger {peak}")
     assert plan["load_peak_bytes"] < peak <= plan["run_peak_bytes"] <= 1.02 * peak
@@ -121,6 +126,7 @@ def test_the_plan_holds_for_a_run_that_needs_more_than_the_load(model):
         *(("seeded-vocoder", sizes) for sizes in ("1x80x3", "1x80x20")),
     ],
 )
+@pytest.mark.parametrize("backend", ["ref", "simd", pytest.param("onednn", marks=SLOW)])
 def test_planned_activations_are_within_a_tenth_of_the_largest_live_sum(model, sizes, backend):
     flags = [*shape_flags(model, sizes), "--threads", 2]  # workspaces share the arena, and vary
     plan = ebb_json("plan", fetch(model), *flags, "--backends", backend)
@@ -134,7 +140,13 @@ def test_planned_activations_are_within_a_tenth_of_the_largest_live_sum(model, s
 
 @pytest.mark.parametrize(
     ("backend", "side", "runs"),
-    [("ref", 192, 24), ("onednn", 512, 100), pytest.param("onednn", 1024, 300, marks=SLOW)],
+    [
+        ("ref", 192, 24),
+        ("simd", 512, 100),
+        pytest.param("simd", 1024, 300, marks=SLOW),
+        pytest.param("onednn", 512, 100, marks=SLOW),
+        pytest.param("onednn", 1024, 300, marks=SLOW),
+    ],
 )
 def test_clients_share_a_limit_that_fits_one_large_request(backend, side, runs):
     sizes = f"1x3x64..{side}/32x64..{side}/32"

@@ -50,9 +50,12 @@ def cases():
     for model, (small, usual) in SHAPES.items():
         # Sanitizer builds run only these two.
         yield case(model, small[0], "ref")
-        yield case(model, small[0], "onednn")
-        yield from (case(model, shape, "ref", pytest.mark.release) for shape in small[1:])
-        yield from (case(model, shape, "onednn", pytest.mark.release) for shape in usual)
+        yield case(model, small[0], "simd")
+        yield case(model, small[1], "ref", pytest.mark.release)
+        yield case(model, small[2], "ref", pytest.mark.slow)
+        yield from (case(model, shape, "simd", pytest.mark.release) for shape in usual)
+        yield case(model, small[0], "onednn", pytest.mark.release)
+        yield from (case(model, shape, "onednn", pytest.mark.slow) for shape in usual)
 
 
 @cache
@@ -76,10 +79,11 @@ def test_a_model_matches_onnx_runtime(model, shape, backend, passes):
 
 @pytest.mark.release
 @pytest.mark.parametrize("model", SHAPES)
-def test_onednn_takes_every_heavy_node(model):
-    nodes = inspect(fetch(model), "--backends", "onednn")["nodes"]
+@pytest.mark.parametrize("backend", ["simd", "onednn"])
+def test_a_fast_backend_takes_every_heavy_node(model, backend):
+    nodes = inspect(fetch(model), "--backends", backend)["nodes"]
     heavy = [node for node in nodes if node["op"].removeprefix("ebb.Fused") in HEAVY_OPS]
-    assert {node["backend"] for node in heavy} == {"onednn"}
+    assert {node["backend"] for node in heavy} == {backend}
 
 
 @pytest.mark.release

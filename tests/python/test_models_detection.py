@@ -12,13 +12,17 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not can_export(), reason="nee
 
 MODEL = "seeded-mask-rcnn"
 SHAPE = (3, 720, 1280)
-ONEDNN = ("--backends", "onednn")
 MIB = 1 << 20
 
 
-def test_the_detections_are_onnx_runtimes():
+@pytest.fixture(params=["simd", "onednn"])
+def backend(request):
+    return request.param
+
+
+def test_the_detections_are_onnx_runtimes(backend):
     inputs = scene(SHAPE)
-    boxes, labels, scores, masks = run_ebb(fetch(MODEL), inputs, *ONEDNN).outputs
+    boxes, labels, scores, masks = run_ebb(fetch(MODEL), inputs, "--backends", backend).outputs
     their_boxes, their_labels, their_scores, their_masks = run_ort(fetch(MODEL), inputs)
     assert masks.shape == their_masks.shape == (100, 1, *SHAPE[1:])
     assert their_masks.max((1, 2, 3)).min() > 0.1, "an empty mask would match anything"
@@ -35,15 +39,21 @@ def test_the_detections_are_onnx_runtimes():
     assert sum(error < 1e-3 for error in errors) >= 95
 
 
-def test_an_image_with_nothing_in_it_gives_empty_results():
+def test_an_image_with_nothing_in_it_gives_empty_results(backend):
     blank = np.broadcast_to(np.float32(IMAGENET_MEAN)[:, None, None], SHAPE)
-    outputs = run_ebb(fetch(MODEL), {"image": blank}, *ONEDNN).outputs
+    outputs = run_ebb(fetch(MODEL), {"image": blank}, "--backends", backend).outputs
     assert [output.shape for output in outputs] == [(0, 4), (0,), (0,), (0, 1, *SHAPE[1:])]
 
 
-def test_ten_requests_leave_memory_where_the_first_did(tmp_path):
+def test_ten_requests_leave_memory_where_the_first_did(tmp_path, backend):
     # No page ebbs, so the figures are the worst, and do not depend on the machine's speed.
-    flags = (*input_flags(scene(SHAPE), tmp_path), *ONEDNN, "--release-after", "never")
+    flags = (
+        *input_flags(scene(SHAPE), tmp_path),
+        "--backends",
+        backend,
+        "--release-after",
+        "never",
+    )
     report = ebb_json("soak", fetch(MODEL), "--runs", 10, *flags)
     assert (report["runs"], report["failed"], report["bytes_at_exit"]) == (10, 0, 0)
     first, *later = (sample for sample in report["samples"] if sample["run"] > 0)

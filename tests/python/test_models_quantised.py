@@ -20,6 +20,12 @@ from support import assert_matches, inspect, run_ebb, run_ort
 pytestmark = pytest.mark.release
 
 
+@pytest.fixture(params=["ref", "simd,onednn", pytest.param("onednn", marks=pytest.mark.slow)])
+def backend(request):
+    """simd has no integer kernels, so it is tried as it is by default, before onednn."""
+    return request.param
+
+
 @cache
 def cut_at_quantisers():
     """The model with each quantiser reading what ONNX Runtime computed for it, as a new input. Its
@@ -57,6 +63,7 @@ def test_the_whole_is_as_near_to_the_float_model_as_on_onnx_runtime(backend):
     assert np.linalg.norm(ours - exact) < 1.1 * np.linalg.norm(theirs - exact)
 
 
-def test_onednn_takes_every_product():
-    nodes = inspect(fetch("minilm-quantised"), "--backends", "onednn")["nodes"]
+@pytest.mark.parametrize("flags", [[], ["--backends", "onednn"]], ids=["default", "alone"])
+def test_onednn_takes_every_product(flags):
+    nodes = inspect(fetch("minilm-quantised"), *flags)["nodes"]
     assert {node["backend"] for node in nodes if "MatMul" in node["op"]} == {"onednn"}

@@ -14,8 +14,11 @@ from support import assert_matches, run_ebb, run_ort
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not can_export(), reason="needs micromamba")]
 SETUPS = pytest.mark.parametrize(
     "flags",
-    [["--backends", "onednn"], ["--backends", "onednn", "--no-passes"], ["--backends", "ref"]],
-    ids=["onednn", "no_passes", "ref"],
+    [
+        ["--backends", *setup.split()]
+        for setup in ("simd", "simd --no-passes", "onednn", "onednn --no-passes", "ref")
+    ],
+    ids=lambda flags: " ".join(flags[1:]),
 )
 
 

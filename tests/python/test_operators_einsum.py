@@ -57,7 +57,9 @@ def einsum(equation, shapes, dtype=np.float32, **how):
 
 
 @pytest.mark.parametrize(
-    "flags", [["--no-passes"], ["--backends", "ref"], ["--backends", "onednn"]], ids=" ".join
+    "flags",
+    [["--no-passes"], *(["--backends", name] for name in ("ref", "simd", "onednn"))],
+    ids=" ".join,
 )
 def test_equations_give_what_numpy_does(tmp_path, flags):
     choose = random.Random(0)

@@ -22,6 +22,7 @@ PASSES = [
     "fuse-attention",
     "fuse-conv-epilogue",
     "fuse-matmul-epilogue",
+    "fuse-elementwise",
     "narrow-floats",
     "channels-last",
 ]

@@ -157,7 +157,8 @@ NOT_SWISHES = {
 
 @cases(SWISHES)
 def test_swishes_fuse(case, backend):
-    graphs.assert_rewrites("fuse-swish", on_rows(case[0]), case[1], backend)
+    unchained = ("--disable-pass", "fuse-elementwise")
+    graphs.assert_rewrites("fuse-swish", on_rows(case[0]), case[1], backend, *unchained)
 
 
 @cases(NOT_SWISHES)

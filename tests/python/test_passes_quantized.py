@@ -67,8 +67,9 @@ FUSED = {
 
 
 @graphs.cases(FUSED)
-def test_a_layer_between_conversions_is_fused(case):
-    graphs.assert_rewrites(PASS, case[0], case[1], "onednn")
+@pytest.mark.parametrize("backends", ["onednn", "simd,onednn"])
+def test_a_layer_between_conversions_is_fused(case, backends):
+    graphs.assert_rewrites(PASS, case[0], case[1], backends)
 
 
 def input_scaled_by_channel(g):
@@ -101,8 +102,9 @@ def test_a_bias_with_a_zero_point_stays():
     assert "Conv" in graphs.ops(model, "--backends", "onednn")
 
 
-def test_the_reference_backend_keeps_to_floats():
-    graphs.assert_leaves_alone(PASS, FUSED["long_bias"][0], "ref")
+@pytest.mark.parametrize("backend", ["ref", "simd"])
+def test_a_backend_without_fast_integers_keeps_to_floats(backend):
+    graphs.assert_leaves_alone(PASS, FUSED["long_bias"][0], backend)
 
 
 @pytest.mark.parametrize("inside", ["If", "Loop"])

@@ -312,7 +312,19 @@ def test_a_qdq_models_layers_reach_onednn_and_stay_channels_last():
     assert names.count("ebb.Reorder") == 2
 
 
-def test_parameters_by_axis_follow_the_channels_last_layout():
+def test_by_default_integer_layers_go_to_onednn_and_float_ones_to_simd():
+    model, feeds = graphs.build(qdq_network)
+    nodes = support.inspect(model)["nodes"]
+    layers = [(n["op"], n["backend"]) for n in nodes if "Conv" in n["op"] or n["op"] == "Gemm"]
+    assert layers == [("ebb.FusedConv", "simd"), ("QLinearConv", "onednn"), ("Gemm", "simd")]
+    assert "ref" not in {node["backend"] for node in nodes}
+    assert [node["op"] for node in nodes].count("ebb.Reorder") == 2
+    outputs = support.run_ebb(model, feeds).outputs
+    np.testing.assert_array_equal(outputs, graphs.run_as_written(model, feeds))
+
+
+@pytest.mark.parametrize("backend", ["simd", "onednn"])
+def test_parameters_by_axis_follow_the_channels_last_layout(backend):
     def between_convolutions(g):
         x = g.Conv(g.feed(np.round(8 * g.array(2, 4, 5, 6))), np.round(2 * g.array(4, 4, 1, 1)))
         for axis, size in enumerate((2, 4, 5, 6)):
@@ -322,7 +334,7 @@ def test_parameters_by_axis_follow_the_channels_last_layout():
         blocked = g.QuantizeLinear(x, scales(2, 2, 5, 6) * 20, block_size=2)
         return graphs.conv(g, x), blocked
 
-    graphs.assert_right(*graphs.build(between_convolutions), "--backends", "onednn")
+    graphs.assert_right(*graphs.build(between_convolutions), "--backends", backend)
 
 
 LAYERS = 12
@@ -341,7 +353,11 @@ def dense_layers(g):
 
 @pytest.mark.parametrize(
     "flags",
-    [("--backends", "ref"), ("--backends", "onednn", "--disable-pass", "dequantize-weights")],
+    [
+        ("--backends", "ref"),
+        ("--backends", "simd", "--disable-pass", "dequantize-weights"),
+        ("--backends", "onednn", "--disable-pass", "dequantize-weights"),
+    ],
 )
 def test_weights_that_nobody_packs_stay_small(flags):
     model, feeds = graphs.build(dense_layers)
@@ -350,15 +366,16 @@ def test_weights_that_nobody_packs_stay_small(flags):
     assert result.report["peak_bytes"] < 2 * LAYERS * WEIGHT_BYTES
 
 
-def test_weights_with_a_user_that_does_not_pack_them_stay_small():
+@pytest.mark.parametrize("backend", ["simd", "onednn"])
+def test_weights_with_a_user_that_does_not_pack_them_stay_small(backend):
     def uses(second):
         def build(g):
             weights = g.DequantizeLinear(integers(30, 30), 0.01)
             return g.MatMul(g.input(2, 30), weights), second(g, weights)
 
         model, feeds = graphs.build(build)
-        graphs.assert_right(model, feeds, "--backends", "onednn")
-        return graphs.ops(model, "--backends", "onednn").count("DequantizeLinear")
+        graphs.assert_right(model, feeds, "--backends", backend)
+        return graphs.ops(model, "--backends", backend).count("DequantizeLinear")
 
     assert uses(lambda g, weights: g.MatMul(g.input(3, 30), weights)) == 0
     assert uses(lambda g, weights: g.MatMul(weights, g.input(30, 3))) == 1

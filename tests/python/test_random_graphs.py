@@ -89,17 +89,19 @@ def test_random_graphs_give_the_same_results_everywhere(written, any_backend):
 
 
 @pytest.mark.release
-def test_random_graphs_reach_every_fusion_and_control_flow():
+@pytest.mark.parametrize("backend", ["simd", pytest.param("onednn", marks=pytest.mark.slow)])
+def test_random_graphs_reach_every_fusion_and_control_flow(backend):
     ran, empty = Counter(), 0
     for seed in range(FIRST_TIER):
         graph = RandomGraph(seed, STEPS)
         model, _ = graph.grow()
         written = onnx.printer.to_text(model.graph)
-        nodes = support.inspect(model, "--backends", "onednn")["nodes"]
+        nodes = support.inspect(model, "--backends", backend)["nodes"]
         ran.update({node["op"] for node in nodes if f"= {node['op']}" not in written})
         ran.update({f"depth {node['depth']}" for node in nodes})
         empty += graph.has_empty.any()
     made = ["ebb.FusedConv", "ebb.FusedConvTranspose", "ebb.FusedMatMul", "ebb.Reorder"]
     made += ["LayerNormalization", "Gelu", "Swish", "HardSwish", "depth 1", "depth 2"]
+    made += ["ebb.FusedElementwise"] if backend == "simd" else []
     assert [op for op in made if ran[op] < 3] == []
     assert 0.3 < empty / FIRST_TIER < 0.8

@@ -28,7 +28,9 @@ def run(program, *arguments):
     return done.stdout
 
 
-@pytest.mark.parametrize("backend", ["onednn", pytest.param("ref", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "backend", ["simd", *(pytest.param(name, marks=pytest.mark.slow) for name in ("onednn", "ref"))]
+)
 @pytest.mark.parametrize("then", ["busy", "idle", "trim"])
 def test_resident_memory_comes_back_after_a_large_request(then, backend):
     figures = json.loads(run("service", fetch("seeded-vocoder"), backend, then))
@@ -42,7 +44,7 @@ def test_a_released_models_small_weights_go_back_while_another_model_stays(tmp_p
     count, x = 1000, np.ones(12000, np.float32)
     nodes = [helper.make_node("Add", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(count)]
     other = make_model(nodes, {"x0": x}, [f"x{count}"], {f"w{i}": x for i in range(count)})
-    arguments = (fetch("seeded-vocoder"), "onednn", "swap", model_file(other, tmp_path))
+    arguments = (fetch("seeded-vocoder"), "simd", "swap", model_file(other, tmp_path))
     figures = json.loads(run("service", *arguments))
     assert figures["loaded_kib"] > figures["before_kib"] + 40 * MIB
     assert figures["after_kib"] < figures["before_kib"] + 4 * MIB

@@ -11,7 +11,7 @@ add_custom_target(ebb_test_models DEPENDS ${models})
 # Tests that link this find the built models and plugins through support/check.h.
 add_library(ebb_test_files INTERFACE)
 target_compile_definitions(ebb_test_files INTERFACE BUILD_DIR="${PROJECT_BINARY_DIR}")
-add_dependencies(ebb_test_files ebb_test_models ebb_test_plugins ebb_ref)
+add_dependencies(ebb_test_files ebb_test_models ebb_test_plugins ebb_ref ebb_simd)
 if(TARGET ebb_onednn)
   add_dependencies(ebb_test_files ebb_onednn)
 endif()
