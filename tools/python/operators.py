@@ -20,7 +20,7 @@ from the importer's table and the backends' registered kernels; a test fails if 
 | Column | Meaning |
 |---|---|
 | From opset | The op loads in this opset and every later one. [models.md](models.md) has the element types, and [meanings.md](meanings.md) the older meanings |
-| A backend | It has a kernel. `ref` takes every such node; [`onednn`](onednn.md#what-it-takes) and [`cuda`](cuda.md#what-it-takes) take some types and attributes, and leave the rest to `ref` |
+| A backend | It has a kernel. `ref` takes every such node; [`simd`](simd.md), [`onednn`](onednn.md#what-it-takes) and [`cuda`](cuda.md#what-it-takes) take some types and attributes, and leave the rest to `ref` |
 | Without a kernel | *core*: a view, control flow or the like, which the core carries out. *importer*: it becomes other ops, or a constant, at load. *refused*: a model that uses it does not load |
 
 `ebb inspect MODEL` shows where a given model's nodes run.
@@ -75,7 +75,7 @@ def table(heads: list[str], rows: list[list[str]]) -> str:
 
 
 def page(ops: dict[str, Op]) -> str:
-    backends = ["ref", "onednn", "cuda"]
+    backends = ["ref", "simd", "onednn", "cuda"]
     heads = [*(f"`{name}`" for name in backends), "Without a kernel"]
     standard, own = [], []
     for name, op in ops.items():
