@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import subprocess
 from collections import namedtuple
 from pathlib import Path
 
@@ -243,6 +244,44 @@ def test_the_widest_instruction_set_is_the_default(tmp_path):
     add_convolution(cases, [4], [1], (1, 2, 2), pads=0)
     _, log = cases.compare(tmp_path, {"Conv"}, "simd", "--backends", "simd", "--verbose")
     assert f"using {SETS[-1]} instructions" in log
+
+
+@pytest.mark.release
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it emulates older x86 processors")
+@pytest.mark.parametrize(
+    ("cpu", "widest", "lacking"), [("Nehalem", "portable", "avx2"), ("Haswell", "avx2", "avx512")]
+)
+def test_the_binary_runs_on_an_older_cpu(cpu, widest, lacking, tmp_path):
+    cases = Cases()
+    add_convolution(cases, [20, 20], [3, 3], (1, 32, 32), pads=1)
+    simd_geometries.chains(cases)
+    simd_geometries.normalisations(cases)
+    path = support.model_file(cases.model(), tmp_path)
+    command = ["qemu-x86_64", "-cpu", cpu, support.COMMAND, "run", path, "-o", tmp_path]
+    command += [*support.input_flags(cases.inputs, tmp_path), "--verbose"]
+
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert f"using {widest} instructions" in done.stderr
+    for index, expected in enumerate(outputs_of(cases, tmp_path)):
+        support.assert_matches(np.load(tmp_path / f"output_{index}.npy"), expected)
+
+    command += ["--set", f"simd.instructions={lacking}"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode > 0
+    assert f"{lacking}, which this CPU lacks: its widest set is {widest}" in refused.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 is slow on subnormal numbers")
+def test_subnormal_numbers_are_zero_in_a_product_and_not_after_it(tmp_path):
+    cases = Cases()
+    x = cases.value(np.full((1, 4), 1e-40))
+    zeros = cases.node("MatMul", x, cases.value(np.eye(4), constant=True))
+    cases.outputs[zeros] = "product"
+    cases.outputs[cases.node("Add", zeros, x)] = "sum"
+    product, total = outputs_of(cases, tmp_path, "--threads", 1)
+    assert not product.any()
+    assert (total == np.float32(1e-40)).all()
 
 
 @pytest.mark.parametrize(
