@@ -1,16 +1,15 @@
-"""Measures the error and time of bf16 and of 8-bit models on onednn, and prints a Markdown table.
+"""Measures the error and time of bf16 and of 8-bit models, and prints a Markdown table.
 
 ONNX Runtime's quantiser makes the QDQ models, from the even rows of one batch. Errors are against
-Ebb's own fp32 on the odd rows. The quantiser needs SymPy.
+Ebb's own fp32 on the odd rows. It needs `tools/setup.sh peers`.
 """
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,11 +20,13 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
-from bench import MIB, PEER, Rounds
+from benchmark.process import WorkerProcess
+from benchmark.runtimes import Setup
 from models.files import fetch
-from models.requests import REQUESTS, Inputs, input_flags
+from models.requests import REQUESTS, Inputs
 
 BATCH = 32
+RUNS_IN_A_TURN = 3
 PER_CHANNEL_OPSET = 13
 QUANTISED_OPS = {"resnet50": None, "minilm": ["MatMul"]}  # None: all that the quantiser knows
 
@@ -34,14 +35,8 @@ QUANTISED_OPS = {"resnet50": None, "minilm": ["MatMul"]}  # None: all that the q
 class Variant:
     name: str
     path: Path
-    flags: list[str] = field(default_factory=list)
-    on_peer: bool = False
-
-
-def one_thread() -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return options
+    settings: dict[str, str] = field(default_factory=dict)
+    runtime: str = "ebb"
 
 
 def quantise(model: str, samples: Inputs, path: Path, seven_bits: bool) -> Path:
@@ -50,7 +45,7 @@ def quantise(model: str, samples: Inputs, path: Path, seven_bits: bool) -> Path:
     source = onnx.load(fetch(model))
     if source.opset_import[0].version < PER_CHANNEL_OPSET:
         source = onnx.version_converter.convert_version(source, PER_CHANNEL_OPSET)
-    options = one_thread()  # its basic level folds the batch norms into the weights
+    options = onnxruntime.SessionOptions()  # its basic level folds the batch norms into the weights
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(path.with_suffix(".folded.onnx"))
     onnxruntime.InferenceSession(source.SerializeToString(), options)
@@ -69,26 +64,27 @@ def quantise(model: str, samples: Inputs, path: Path, seven_bits: bool) -> Path:
 
 def variants(model: str, samples: Inputs, folder: Path) -> Iterator[Variant]:
     yield Variant("fp32", fetch(model))
-    yield Variant("bf16", fetch(model), ["--precision=bf16"])
+    yield Variant("bf16", fetch(model), {"runtime.precision": "bf16"})
     for bits in (8, 7):
         name = f"QDQ, {bits}-bit weights"
         path = quantise(model, samples, folder / f"{model}-{bits}.onnx", bits == 7)
         yield Variant(name, path)
         if bits == 8:
-            yield Variant(f"{name}, not fused", path, ["--disable-pass=fuse-quantized"])
-        yield Variant(f"{name}, on ORT", path, on_peer=True)
+            yield Variant(f"{name}, not fused", path, {"passes.disable": "fuse-quantized"})
+        yield Variant(f"{name}, on ORT", path, runtime="onnxruntime")
     if model == "minilm":
         yield Variant("dynamic, as published", fetch("minilm-quantised"))
 
 
-def first_output(variant: Variant, inputs: Inputs, ebb: str, folder: Path) -> NDArray[Any]:
-    if variant.on_peer:
-        return np.asarray(
-            onnxruntime.InferenceSession(variant.path, one_thread()).run(None, inputs)[0]
-        )
-    command = [ebb, "run", str(variant.path), "--backends=onednn", "-o", str(folder)]
-    subprocess.check_output([*command, *variant.flags, *input_flags(inputs, folder)])
-    return np.asarray(np.load(folder / "output_0.npy"))
+def save(inputs: Inputs, path: Path) -> str:
+    np.savez(path, allow_pickle=False, **inputs)
+    return str(path)
+
+
+def first_output(worker: WorkerProcess, request: str, folder: Path) -> NDArray[Any]:
+    worker.ask("save_outputs", request, str(folder / "outputs.npz"))
+    with np.load(folder / "outputs.npz") as outputs:
+        return np.asarray(outputs["arr_0"])
 
 
 def measure(model: str, arguments: argparse.Namespace, folder: Path) -> None:
@@ -96,21 +92,26 @@ def measure(model: str, arguments: argparse.Namespace, folder: Path) -> None:
     batch = requests.inputs((BATCH, *requests.usual_shape[1:]))
     samples, held_out = ({name: x[first::2] for name, x in batch.items()} for first in (0, 1))
     forms = list(variants(model, samples, folder))
-    outputs = [first_output(form, held_out, arguments.ebb, folder) for form in forms]
+    usual = save(requests.inputs(requests.usual_shape), folder / "usual.npz")
+    library = str(arguments.build.resolve() / "lib/libebb.so")
 
-    flags = [f"--threads={arguments.threads}", "--warmup=2", f"--runs={arguments.runs}"]
-    flags += input_flags(requests.inputs(requests.usual_shape), folder)
-    ebb = [arguments.ebb, "bench", "--json", "--backends=onednn"]
-    timings = [Rounds(PEER if form.on_peer else ebb, []) for form in forms]
-    for _ in range(arguments.rounds):
-        for form, timing in zip(forms, timings, strict=True):
-            timing.measure([str(form.path), *form.flags, *flags])
+    with ExitStack() as stack:
+        workers = [stack.enter_context(closing(WorkerProcess(form.name))) for form in forms]
+        for form, worker in zip(forms, workers, strict=True):
+            setup = Setup(str(form.path), arguments.threads, None, library, form.settings)
+            worker.ask("start", form.runtime, asdict(setup), usual)
+        rounds = [
+            [min(worker.ask("time_runs", [usual] * RUNS_IN_A_TURN)) for worker in workers]
+            for _ in range(arguments.rounds)
+        ]
+        peaks = [worker.ask("memory_mib")[0] for worker in workers]
+        request = save(held_out, folder / "held_out.npz")
+        outputs = [first_output(worker, request, folder) for worker in workers]
 
-    for form, output, timing in zip(forms, outputs, timings, strict=True):
-        error = np.linalg.norm(output - outputs[0]) / np.linalg.norm(outputs[0])
-        peak = statistics.median(report["rss_peak_bytes"] for report in timing.reports) / MIB
-        print(f"| {model} | {form.name} | {error:.2g} | {timing.time_with_range()} | {peak:.0f} |")
-        sys.stdout.flush()
+    for index, form in enumerate(forms):
+        error = np.linalg.norm(outputs[index] - outputs[0]) / np.linalg.norm(outputs[0])
+        ms = statistics.median(times[index] for times in rounds)
+        print(f"| {model} | {form.name} | {error:.2g} | {ms:.1f} | {peaks[index]:.0f} |")
 
 
 def main() -> None:
@@ -118,9 +119,8 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     parser.add_argument("--threads", type=int, default=1, help="threads to compute with")
-    parser.add_argument("--rounds", type=int, default=5, help="processes for each figure")
-    parser.add_argument("--runs", type=int, default=10, help="timed runs in each process")
-    parser.add_argument("--ebb", default="build/bin/ebb", help="the command to time")
+    parser.add_argument("--rounds", type=int, default=15, help="turns that each form takes")
+    parser.add_argument("--build", type=Path, default="build", help="the build of Ebb to time")
     arguments = parser.parse_args()
     print("| Model | Form | Relative L2 error | ms | Peak MiB |\n|---|---|---|---|---|")
     for model in QUANTISED_OPS:

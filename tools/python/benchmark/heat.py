@@ -67,7 +67,7 @@ def started(entry: Entry, requests: Requests, build: Path) -> Iterator[WorkerPro
         threads=series.threads,
         fixed_shapes=requests.fixed_shapes if series.mode == FIXED else None,
         library=str(build / "lib/libebb.so"),
-        backends=contestant.backends,
+        settings={"runtime.backends": contestant.backends} if contestant.backends else {},
     )
     with closing(WorkerProcess(f"{series.runtime}, running {series.workload},")) as worker:
         load_ms, first_ms = worker.ask("start", contestant.module, asdict(setup), requests.fixed)

@@ -18,4 +18,4 @@ class Setup:
     threads: int
     fixed_shapes: dict[str, list[int]] | None  # of the inputs, if they will never change
     library: str  # libebb.so
-    backends: str  # Ebb's, or "" for its default
+    settings: dict[str, str]  # Ebb's

@@ -55,9 +55,8 @@ def load(setup: Setup) -> Run:
         getattr(library, name).restype = result_type
     settings, runtime, model = c_void_p(), c_void_p(), c_void_p()
     call(library.ebb_settings_create, byref(settings))
-    call(library.ebb_settings_set, settings, b"runtime.threads", b"%d" % setup.threads)
-    if setup.backends:
-        call(library.ebb_settings_set, settings, b"runtime.backends", setup.backends.encode())
+    for key, value in {"runtime.threads": str(setup.threads), **setup.settings}.items():
+        call(library.ebb_settings_set, settings, key.encode(), value.encode())
     call(library.ebb_runtime_create, settings, byref(runtime))
     call(library.ebb_model_load, runtime, setup.model.encode(), None, byref(model))
     output_count = library.ebb_model_output_count(model)
