@@ -40,23 +40,15 @@ static inline uint8_t to_step(grid to, float quotient) {
 
 typedef struct scaling {
     grid result;
-    bool fits; /* every sum with its bias, in 32 bits */
-    int32_t biases[BLOCK];
+    double biases[BLOCK]; /* a sum with its bias may pass 32 bits, and is exact in a double */
     float multipliers[BLOCK];
 } scaling;
 
 ONEDNN_WIDE_VECTORS static void store_row(const scaling *how, const int32_t *sums, int64_t count,
                                           uint8_t *restrict steps) {
     const grid result = how->result;
-    if (how->fits) {
-        for (int64_t i = 0; i < count; i++) {
-            steps[i] = to_step(result, (float)(sums[i] + how->biases[i]) * how->multipliers[i]);
-        }
-        return;
-    }
     for (int64_t i = 0; i < count; i++) {
-        steps[i] =
-            to_step(result, (float)((int64_t)sums[i] + how->biases[i]) * how->multipliers[i]);
+        steps[i] = to_step(result, (float)(sums[i] + how->biases[i]) * how->multipliers[i]);
     }
 }
 
@@ -65,12 +57,11 @@ void onednn_requantize(const onednn_tile *tile) {
     const int32_t *bias = operands->bias ? operands->bias->data : NULL;
     const int64_t channel = onednn_tile_channel(tile);
     const int64_t pitch = tile->layer->groups * tile->layer->columns;
-    const int64_t room = INT32_MAX - tile->layer->depth * UINT8_MAX * UINT8_MAX;
     const float left_scale = scale_of(&operands->left, 0);
-    scaling how = {.result = grid_of(&operands->result), .fits = true};
+    scaling how;
+    how.result = grid_of(&operands->result);
     for (int64_t i = 0; i < tile->columns; i++) {
         how.biases[i] = bias ? bias[channel + i] : 0;
-        how.fits = how.fits && how.biases[i] >= -room && how.biases[i] <= room;
         how.multipliers[i] =
             left_scale * scale_of(&operands->right, channel + i) / how.result.scale;
     }
