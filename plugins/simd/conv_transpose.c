@@ -24,7 +24,7 @@ typedef struct spreading {
 
 static int32_t accept_conv_transpose(const ebb_step *step) {
     const ebb_operand *weights = step->inputs[SIMD_WEIGHTS];
-    if (!simd_layer_accept(step) || !simd_is_packable(weights) || !simd_window_is_modest(step)) {
+    if (!simd_layer_accept_filters(step) || !simd_window_is_modest(step)) {
         return false;
     }
     const ebb_attribute *dilations = ebb_op_attribute(step->op, "dilations");

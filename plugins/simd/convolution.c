@@ -16,8 +16,7 @@ static const simd_routines *depthwise_routines(const ebb_step *step) {
 }
 
 static int32_t accept_convolution(const ebb_step *step) {
-    return simd_layer_accept(step) && simd_is_packable(step->inputs[SIMD_WEIGHTS]) &&
-           simd_window_is_modest(step);
+    return simd_layer_accept_filters(step) && simd_window_is_modest(step);
 }
 
 static void pack_depthwise(const float *from, int64_t channels, int64_t taps, float *to) {

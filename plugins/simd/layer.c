@@ -5,6 +5,13 @@ bool simd_layer_accept(const ebb_step *step) {
            ebb_op_scaled_activation(step->op).kind != EBB_ACTIVATION_UNKNOWN;
 }
 
+bool simd_layer_accept_filters(const ebb_step *step) {
+    const ebb_operand *weights = step->inputs[SIMD_WEIGHTS];
+    const int64_t groups = ebb_op_int(step->op, "group");
+    return simd_layer_accept(step) && simd_is_packable(weights) && weights->rank > 2 &&
+           weights->rank <= 2 + SIMD_AXES && groups > 0 && weights->dims[0] % groups == 0;
+}
+
 simd_layer *simd_layer_create(const ebb_step *step, simd_matrix weights, int64_t count,
                               ebb_allocator *allocator, ebb_created *out_created,
                               ebb_error *error) {

@@ -15,6 +15,10 @@ typedef struct simd_layer {
 /* For `accept`: float32 throughout, and an activation that this backend knows. */
 bool simd_layer_accept(const ebb_step *step);
 
+/* For `accept`: that, and constant weights that are whole groups of filters. While an input's rank
+ * is unknown, the core has not checked them. */
+bool simd_layer_accept_filters(const ebb_step *step);
+
 /* For `create`: makes the instance, with room for `count` matrices like `weights`. If there are
  * any, the caller packs them and the core frees the original. NULL if memory is short. */
 simd_layer *simd_layer_create(const ebb_step *step, simd_matrix weights, int64_t count,

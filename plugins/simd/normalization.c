@@ -54,7 +54,7 @@ static int32_t accept_layer_norm(const ebb_step *step) {
     const ebb_operand *input = step->inputs[X];
     const ebb_operand *bias = simd_input(step, BIAS);
     const int32_t axis = simd_axis_attribute(step);
-    return simd_accept_floats(step) && input->rank > 0 && !simd_output(step, 1) &&
+    return simd_accept_floats(step) && input->rank > 0 && axis >= 0 && !simd_output(step, 1) &&
            !simd_output(step, 2) && suits_lines(step->inputs[SCALE], input, axis) &&
            (!bias || suits_lines(bias, input, axis));
 }

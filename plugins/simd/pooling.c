@@ -20,6 +20,9 @@ static int32_t accept_pool(const ebb_step *step) {
         return false;
     }
     const ebb_attribute *kernel = ebb_op_attribute(step->op, "kernel_shape");
+    if (!kernel || kernel->count > SIMD_AXES) {
+        return false;
+    }
     int64_t taps = 1;
     for (int64_t i = 0; i < kernel->count; i++) {
         taps *= kernel->ints[i];

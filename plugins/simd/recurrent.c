@@ -254,6 +254,13 @@ static void run_sequences(const void *argument, int64_t item, float *slot) {
 
 /* ---- The kernels ---- */
 
+/* While an input's rank is unknown, the core has not checked the weights' shapes. */
+static bool has_whole_gates(const ebb_operand *from_input, const ebb_operand *from_state) {
+    return simd_is_packable(from_input) && simd_is_packable(from_state) && from_input->rank == 3 &&
+           from_state->rank == 3 && from_input->dims[1] == from_state->dims[1] &&
+           from_state->dims[1] % from_state->dims[2] == 0;
+}
+
 static int32_t accept_recurrent(const ebb_step *step) {
     const ebb_attribute *functions = ebb_op_attribute(step->op, "activations");
     bool is_usual = !simd_input(step, PEEPHOLES) && !ebb_op_int(step->op, "input_forget") &&
@@ -262,8 +269,8 @@ static int32_t accept_recurrent(const ebb_step *step) {
         is_usual =
             is_usual && (size_t)functions->ints[i] < sizeof function_kinds / sizeof *function_kinds;
     }
-    return is_usual && step->inputs[X]->dtype == EBB_FLOAT32 && simd_is_packable(step->inputs[W]) &&
-           simd_is_packable(step->inputs[R]);
+    return is_usual && step->inputs[X]->dtype == EBB_FLOAT32 &&
+           has_whole_gates(step->inputs[W], step->inputs[R]);
 }
 
 static bool pack_gates(const ebb_step *step, const ebb_operand *weights, ebb_allocator *allocator,

@@ -7,7 +7,7 @@ bool simd_window_is_modest(const ebb_step *step) {
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
         const ebb_attribute *values = ebb_op_attribute(step->op, names[i]);
         for (int64_t axis = 0; values && axis < values->count; axis++) {
-            modest = modest && values->ints[axis] <= MOST;
+            modest = modest && values->ints[axis] >= 0 && values->ints[axis] <= MOST;
         }
     }
     return modest;
