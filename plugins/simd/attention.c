@@ -76,6 +76,11 @@ static float mask_term(const panel *self, int64_t query, int64_t key) {
                                                : -INFINITY;
 }
 
+/* A boolean mask replaces a score, so that it hides a NaN or an infinity too. */
+static float masked_score(const panel *self, float score, float term) {
+    return self->job->mask->dtype == EBB_BOOL && term != 0 ? term : score + term;
+}
+
 /* Applies what differs between queries. Returns the terms that do not, or NULL. */
 static const float *apply_mask(const panel *self, simd_range keys, float *terms) {
     const attention *job = self->job;
@@ -83,10 +88,15 @@ static const float *apply_mask(const panel *self, simd_range keys, float *terms)
     const bool is_per_key = job->mask && job->mask_pitches[2] == 0;
     for (int64_t i = 0; is_per_key && i < keys.count; i++) {
         terms[i] = mask_term(self, 0, keys.first + i);
+        if (job->mask->dtype == EBB_BOOL && terms[i] != 0) {
+            memset(self->scores + i * width, 0, width * sizeof *self->scores);
+        }
     }
     for (int64_t j = 0; job->mask && !is_per_key && j < self->queries.count; j++) {
         for (int64_t i = 0; i < keys.count; i++) {
-            self->scores[i * width + j] += mask_term(self, self->queries.first + j, keys.first + i);
+            float *score = &self->scores[i * width + j];
+            *score = masked_score(self, *score,
+                                  mask_term(self, self->queries.first + j, keys.first + i));
         }
     }
     for (int64_t i = 0; job->is_causal && i < keys.count; i++) {

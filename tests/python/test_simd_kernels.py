@@ -115,6 +115,16 @@ def test_attention(cases, roomy, tmp_path):
     check(cases, tmp_path, {"Attention"}, roomy)
 
 
+def test_a_boolean_mask_hides_keys_that_are_not_finite(tmp_path):
+    cases = Cases()
+    for mask in ([[1, 0, 1, 0]], [[1, 0, 1, 0], [1, 0, 0, 0]]):
+        queries, keys, values = (cases.normal((1, 1, tokens, 3)) for tokens in (2, 4, 4))
+        keys[0, 0, 1], keys[0, 0, 3] = np.nan, np.inf
+        inputs = [cases.value(x) for x in (queries, keys, values)]
+        cases.add("Attention", *inputs, simd_geometries.typed_input(cases, np.array(mask, bool)))
+    check(cases, tmp_path, {"Attention"})
+
+
 def test_recurrent_cells(cases, roomy, tmp_path):
     simd_geometries.recurrences(cases)
     check(cases, tmp_path, {"RNN", "GRU", "LSTM"}, roomy)
