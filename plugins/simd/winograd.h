@@ -60,7 +60,9 @@ typedef struct simd_winograd {
     int64_t boxes;
     simd_cut cut;
     simd_winograd_slot slot;
-    simd_work work; /* without its `run` */
+    uint64_t
+        least_bytes; /* of workspace: what one thread alone would take, however many there are */
+    simd_work work;  /* without its `run` */
 } simd_winograd;
 
 /* False if the method does not pay, or does not fit the workspace that the run has. */

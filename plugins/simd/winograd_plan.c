@@ -126,6 +126,10 @@ static bool plan(const simd_convolution *convolution, simd_winograd *job) {
     if (job->work.cycles > 0.9 * simd_product_cycles(weights, pixels)) {
         return false;
     }
+    job->work.shared_floats =
+        how->shares_weights ? weights->panels * how->points * how->weight_pitch : 0;
+    job->least_bytes =
+        (simd_whole_lines(job->work.shared_floats) + job->slot.floats) * sizeof(float);
     /* More groups of panels repeat the transform of the inputs; more boxes, that of the weights. */
     const int64_t threads = simd_threads_for(convolution->step, job->work.cycles);
     for (int64_t items;
@@ -141,27 +145,22 @@ static bool plan(const simd_convolution *convolution, simd_winograd *job) {
     }
     job->work.count = job->boxes * job->cut.panel_groups;
     job->work.slot_floats = job->slot.floats;
-    job->work.shared_floats =
-        how->shares_weights ? weights->panels * how->points * how->weight_pitch : 0;
     return true;
 }
 
-static bool fits(const simd_winograd *job, uint64_t bytes) {
-    return (simd_whole_lines(job->work.shared_floats) + job->slot.floats) * sizeof(float) <= bytes;
-}
-
 bool simd_winograd_plan(const simd_convolution *convolution, simd_winograd *out_plan) {
-    return plan(convolution, out_plan) && fits(out_plan, convolution->step->workspace_bytes);
+    return plan(convolution, out_plan) &&
+           out_plan->least_bytes <= convolution->step->workspace_bytes;
 }
 
 void simd_winograd_measure(const simd_convolution *convolution, ebb_needs *needs) {
     const uint64_t limit = convolution->step->workspace_bytes;
     simd_winograd job;
-    if (plan(convolution, &job) && (limit == 0 || fits(&job, limit))) {
+    if (plan(convolution, &job) && (limit == 0 || job.least_bytes <= limit)) {
         ebb_needs own;
         simd_work_measure(convolution->step, &job.work, 0, &own);
-        if (own.preferred_workspace_bytes >= needs->least_workspace_bytes) {
-            needs->preferred_workspace_bytes = own.preferred_workspace_bytes;
-        }
+        const int64_t least =
+            simd_max((int64_t)job.least_bytes, (int64_t)needs->least_workspace_bytes);
+        needs->preferred_workspace_bytes = simd_max((int64_t)own.preferred_workspace_bytes, least);
     }
 }

@@ -204,6 +204,19 @@ def test_no_result_depends_on_the_number_of_threads(tmp_path):
         np.testing.assert_array_equal(one, many)
 
 
+@pytest.mark.parametrize("limit", ["256K", "384K", "512K", "640K", "768K"])
+def test_threads_do_not_decide_whether_winograd_fits_a_limit(limit, tmp_path):
+    cases = Cases()
+    for size, channels in [(20, 64), (24, 96), (28, 128)]:
+        add_convolution(cases, [size, size], [3, 3], (1, channels, channels), pads=1)
+    alone, shared = (
+        outputs_of(cases, tmp_path, "--workspace-limit", limit, "--threads", threads)
+        for threads in (1, 8)
+    )
+    for one, many in zip(alone, shared, strict=True):
+        np.testing.assert_array_equal(one, many)
+
+
 @pytest.mark.parametrize("flags", [("--set", "simd.winograd=never"), ("--workspace-limit", "8K")])
 def test_winograd_gives_way_to_a_setting_or_a_limit(flags, tmp_path):
     """Direct convolution is exact on small whole numbers, and Winograd's method is not."""
