@@ -98,7 +98,7 @@ static bool has_modest_window(const ebb_step *step) {
         int axis = at - weights->rank + ONEDNN_AXES;
         int64_t stride = window_attribute(step, "strides", axis);
         int64_t dilation = window_attribute(step, "dilations", axis);
-        if (stride > MOST_STEP || dilation > MOST_STEP) {
+        if (stride < 1 || stride > MOST_STEP || dilation < 1 || dilation > MOST_STEP) {
             return false;
         }
         span *= (double)(weights->dims[at] - 1) * (double)dilation + (double)stride;
@@ -120,7 +120,10 @@ int32_t onednn_layer_accept(const ebb_step *step) {
         bool bias_is_a_row = !bias || bias->rank < 2 || bias->dims[0] == 1;
         return weights->rank == 2 && bias_is_a_row && !ebb_op_int(step->op, "transA");
     }
-    if (!has_modest_window(step)) {
+    /* While an input's rank is unknown, the core has not checked the weights or the groups. */
+    const int64_t groups = ebb_op_int(step->op, "group");
+    if (weights->rank <= 2 || weights->rank > 2 + ONEDNN_AXES || groups < 1 ||
+        weights->dims[0] % groups != 0 || !has_modest_window(step)) {
         return false;
     }
     onednn_layer layer;

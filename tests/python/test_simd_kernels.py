@@ -283,7 +283,7 @@ def test_a_bad_layer_is_refused_though_its_input_has_no_rank(op, shapes, attribu
     cases.add(op, x, *(cases.value(np.ones(shape), True) for shape in shapes), **attributes)
     model = support.make_model(cases.nodes, {x: (np.float32, None)}, cases.outputs, cases.constants)
     arguments = support.model_file(model, tmp_path), *support.input_flags(cases.inputs, tmp_path)
-    done = support.ebb("run", *arguments, "--backends", "simd", timeout=20)
+    done = support.ebb("run", *arguments, "--backends", "simd,onednn", timeout=20)
     assert done.returncode != 0
     assert f"({op}): " in done.stderr
 
