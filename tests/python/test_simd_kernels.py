@@ -115,6 +115,16 @@ def test_attention(cases, roomy, tmp_path):
     check(cases, tmp_path, {"Attention"}, roomy)
 
 
+def test_a_boolean_mask_hides_keys_that_are_not_finite(tmp_path):
+    cases = Cases()
+    for mask in ([[1, 0, 1, 0]], [[1, 0, 1, 0], [1, 0, 0, 0]]):
+        queries, keys, values = (cases.normal((1, 1, tokens, 3)) for tokens in (2, 4, 4))
+        keys[0, 0, 1], keys[0, 0, 3] = np.nan, np.inf
+        inputs = [cases.value(x) for x in (queries, keys, values)]
+        cases.add("Attention", *inputs, simd_geometries.typed_input(cases, np.array(mask, bool)))
+    check(cases, tmp_path, {"Attention"})
+
+
 def test_recurrent_cells(cases, roomy, tmp_path):
     simd_geometries.recurrences(cases)
     check(cases, tmp_path, {"RNN", "GRU", "LSTM"}, roomy)
@@ -194,6 +204,19 @@ def test_no_result_depends_on_the_number_of_threads(tmp_path):
         np.testing.assert_array_equal(one, many)
 
 
+@pytest.mark.parametrize("limit", ["256K", "384K", "512K", "640K", "768K"])
+def test_threads_do_not_decide_whether_winograd_fits_a_limit(limit, tmp_path):
+    cases = Cases()
+    for size, channels in [(20, 64), (24, 96), (28, 128)]:
+        add_convolution(cases, [size, size], [3, 3], (1, channels, channels), pads=1)
+    alone, shared = (
+        outputs_of(cases, tmp_path, "--workspace-limit", limit, "--threads", threads)
+        for threads in (1, 8)
+    )
+    for one, many in zip(alone, shared, strict=True):
+        np.testing.assert_array_equal(one, many)
+
+
 @pytest.mark.parametrize("flags", [("--set", "simd.winograd=never"), ("--workspace-limit", "8K")])
 def test_winograd_gives_way_to_a_setting_or_a_limit(flags, tmp_path):
     """Direct convolution is exact on small whole numbers, and Winograd's method is not."""
@@ -237,6 +260,32 @@ def test_what_it_has_no_kernel_for_goes_to_the_next_backend(tmp_path):
         "RNN", cases.value(cases.normal((5, 2, 3))), weights, weights, hidden_size=3, clip=1.0
     )
     check(cases, tmp_path, {node.op_type for node in cases.nodes}, backend="ref")
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attributes"),
+    [
+        *(
+            (op, [shape], {"group": group})
+            for op in ("Conv", "ConvTranspose")
+            for shape, group in [((4, 4, 3, 3), 0), ((4, 4, 3, 3), 1 << 40), ((), 1), ((4,), 1)]
+        ),
+        ("ConvTranspose", [(4, 4, 3, 3)], {"dilations": [-(1 << 63), 1]}),
+        ("MatMul", [()], {}),
+        ("RNN", [(), ()], {"hidden_size": 3}),
+        ("LSTM", [(1, 12, 3), (12, 3)], {"hidden_size": 3}),
+        ("MaxPool", [], {"kernel_shape": [1 << 16] * 5}),
+    ],
+)
+def test_a_bad_layer_is_refused_though_its_input_has_no_rank(op, shapes, attributes, tmp_path):
+    cases = Cases()
+    x = cases.value(np.ones((1, 4, 5, 5)))
+    cases.add(op, x, *(cases.value(np.ones(shape), True) for shape in shapes), **attributes)
+    model = support.make_model(cases.nodes, {x: (np.float32, None)}, cases.outputs, cases.constants)
+    arguments = support.model_file(model, tmp_path), *support.input_flags(cases.inputs, tmp_path)
+    done = support.ebb("run", *arguments, "--backends", "simd,onednn", timeout=20)
+    assert done.returncode != 0
+    assert f"({op}): " in done.stderr
 
 
 def test_the_widest_instruction_set_is_the_default(tmp_path):
