@@ -47,7 +47,8 @@ int32_t onednn_integer_layer_accept(const ebb_step *step) {
     }
     int64_t most_depth = is_linear(step) ? MOST_LINEAR_DEPTH : MOST_DEPTH;
     if (is_convolution(step)) {
-        return weights->rank > 2 && ebb_operand_elements(weights) / weights->dims[0] <= most_depth;
+        return onednn_has_whole_groups(step, weights) &&
+               ebb_operand_elements(weights) / weights->dims[0] <= most_depth;
     }
     return weights->rank == 2 && weights->dims[0] <= most_depth &&
            onednn_is_single(operands.left.zero_point) && onednn_is_single(operands.left.scale);
@@ -58,7 +59,7 @@ static onednn_integer_layer restate(const ebb_step *step, const ebb_operand *wei
     if (!is_convolution(step)) {
         return (onednn_integer_layer){.groups = 1, .taps = 1, .depth = dims[0], .columns = dims[1]};
     }
-    int64_t groups = onednn_max(ebb_op_int(step->op, "group"), 1);
+    int64_t groups = ebb_op_int(step->op, "group");
     int64_t depth = ebb_operand_elements(weights) / dims[0];
     bool depthwise = groups == dims[0] && dims[1] == 1;
     groups = depthwise ? 1 : groups;

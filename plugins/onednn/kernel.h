@@ -72,4 +72,11 @@ static inline bool onednn_is_single(const ebb_operand *parameter) {
     return single;
 }
 
+/* For a convolution's `accept`. While its input's rank is unknown, the core has not checked. */
+static inline bool onednn_has_whole_groups(const ebb_step *step, const ebb_operand *weights) {
+    const int64_t groups = ebb_op_int(step->op, "group");
+    return weights->rank > 2 && weights->rank <= 2 + ONEDNN_AXES && groups > 0 &&
+           weights->dims[0] % groups == 0;
+}
+
 #endif

@@ -33,7 +33,7 @@ static void restate_convolution(const ebb_step *step, onednn_layer *layer,
             axis->dilation = 1;
         }
     }
-    int64_t groups = onednn_max(ebb_op_int(step->op, "group"), 1);
+    int64_t groups = ebb_op_int(step->op, "group");
     int64_t outer = weights->dims[0];
     int64_t inner = weights->dims[1];
     layer->recipe.rank = weights->rank == 5 ? 3 : 2;
@@ -120,10 +120,7 @@ int32_t onednn_layer_accept(const ebb_step *step) {
         bool bias_is_a_row = !bias || bias->rank < 2 || bias->dims[0] == 1;
         return weights->rank == 2 && bias_is_a_row && !ebb_op_int(step->op, "transA");
     }
-    /* While an input's rank is unknown, the core has not checked the weights or the groups. */
-    const int64_t groups = ebb_op_int(step->op, "group");
-    if (weights->rank <= 2 || weights->rank > 2 + ONEDNN_AXES || groups < 1 ||
-        weights->dims[0] % groups != 0 || !has_modest_window(step)) {
+    if (!onednn_has_whole_groups(step, weights) || !has_modest_window(step)) {
         return false;
     }
     onednn_layer layer;

@@ -60,9 +60,8 @@ typedef struct simd_winograd {
     int64_t boxes;
     simd_cut cut;
     simd_winograd_slot slot;
-    uint64_t
-        least_bytes; /* of workspace: what one thread alone would take, however many there are */
-    simd_work work;  /* without its `run` */
+    uint64_t least_bytes; /* of workspace: what a plan for one thread takes */
+    simd_work work;       /* without its `run` */
 } simd_winograd;
 
 /* False if the method does not pay, or does not fit the workspace that the run has. */

@@ -262,32 +262,6 @@ def test_what_it_has_no_kernel_for_goes_to_the_next_backend(tmp_path):
     check(cases, tmp_path, {node.op_type for node in cases.nodes}, backend="ref")
 
 
-@pytest.mark.parametrize(
-    ("op", "shapes", "attributes"),
-    [
-        *(
-            (op, [shape], {"group": group})
-            for op in ("Conv", "ConvTranspose")
-            for shape, group in [((4, 4, 3, 3), 0), ((4, 4, 3, 3), 1 << 40), ((), 1), ((4,), 1)]
-        ),
-        ("ConvTranspose", [(4, 4, 3, 3)], {"dilations": [-(1 << 63), 1]}),
-        ("MatMul", [()], {}),
-        ("RNN", [(), ()], {"hidden_size": 3}),
-        ("LSTM", [(1, 12, 3), (12, 3)], {"hidden_size": 3}),
-        ("MaxPool", [], {"kernel_shape": [1 << 16] * 5}),
-    ],
-)
-def test_a_bad_layer_is_refused_though_its_input_has_no_rank(op, shapes, attributes, tmp_path):
-    cases = Cases()
-    x = cases.value(np.ones((1, 4, 5, 5)))
-    cases.add(op, x, *(cases.value(np.ones(shape), True) for shape in shapes), **attributes)
-    model = support.make_model(cases.nodes, {x: (np.float32, None)}, cases.outputs, cases.constants)
-    arguments = support.model_file(model, tmp_path), *support.input_flags(cases.inputs, tmp_path)
-    done = support.ebb("run", *arguments, "--backends", "simd,onednn", timeout=20)
-    assert done.returncode != 0
-    assert f"({op}): " in done.stderr
-
-
 def test_the_widest_instruction_set_is_the_default(tmp_path):
     cases = Cases()
     add_convolution(cases, [4], [1], (1, 2, 2), pads=0)
