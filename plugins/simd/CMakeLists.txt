@@ -4,12 +4,17 @@ target_link_libraries(ebb_simd PRIVATE ebb_plugin_common)
 
 # Only vector/ is compiled for an instruction set, so the rest runs on any CPU.
 file(GLOB vector_sources CONFIGURE_DEPENDS vector/*.c)
+set(level -O2)
+if(EBB_SANITIZE) # with their checks, the unrolled loops take minutes to compile at that level
+  set(level -O1 -g1)
+endif()
 function(add_instruction_set name)
   string(TOUPPER ${name} upper)
   add_library(ebb_simd_${name} OBJECT ${vector_sources})
   target_link_libraries(ebb_simd_${name} PRIVATE ebb_sources)
   target_compile_definitions(ebb_simd_${name} PRIVATE SIMD_SET_${upper})
-  target_compile_options(ebb_simd_${name} PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_compile_options(ebb_simd_${name} PRIVATE
+    ${level} -ffp-contract=fast -fno-math-errno ${ARGN})
   target_link_libraries(ebb_simd PRIVATE ebb_simd_${name})
 endfunction()
 
