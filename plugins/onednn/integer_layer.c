@@ -59,7 +59,7 @@ static onednn_integer_layer restate(const ebb_step *step, const ebb_operand *wei
     if (!is_convolution(step)) {
         return (onednn_integer_layer){.groups = 1, .taps = 1, .depth = dims[0], .columns = dims[1]};
     }
-    int64_t groups = ebb_op_int(step->op, "group");
+    int64_t groups = onednn_max(ebb_op_int(step->op, "group"), 1);
     int64_t depth = ebb_operand_elements(weights) / dims[0];
     bool depthwise = groups == dims[0] && dims[1] == 1;
     groups = depthwise ? 1 : groups;

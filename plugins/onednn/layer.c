@@ -33,7 +33,7 @@ static void restate_convolution(const ebb_step *step, onednn_layer *layer,
             axis->dilation = 1;
         }
     }
-    int64_t groups = ebb_op_int(step->op, "group");
+    int64_t groups = onednn_max(ebb_op_int(step->op, "group"), 1);
     int64_t outer = weights->dims[0];
     int64_t inner = weights->dims[1];
     layer->recipe.rank = weights->rank == 5 ? 3 : 2;

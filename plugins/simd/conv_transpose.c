@@ -42,6 +42,7 @@ static ebb_status create_conv_transpose(const ebb_step *step, ebb_allocator *all
                                         ebb_created *out_created, ebb_error *error) {
     const ebb_operand *weights = step->inputs[SIMD_WEIGHTS];
     const int64_t groups = ebb_op_int(step->op, "group");
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): `accept` checks the groups
     const int64_t channels = weights->dims[0] / groups;
     const int64_t filters = weights->dims[1];
     const int64_t taps = simd_dims_product(weights, 2, weights->rank);

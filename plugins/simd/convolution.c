@@ -32,6 +32,7 @@ static ebb_status create_convolution(const ebb_step *step, ebb_allocator *alloca
     const ebb_operand *weights = step->inputs[SIMD_WEIGHTS];
     const float *values = weights->data;
     const int64_t groups = ebb_op_int(step->op, "group");
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): `accept` checks the groups
     const int64_t filters = weights->dims[0] / groups;
     const int64_t channels = weights->dims[1];
     const int64_t taps = simd_dims_product(weights, 2, weights->rank);

@@ -126,6 +126,7 @@ static void evaluate(const ebb_step *step, const program *steps, const ebb_opera
     job.elements = ebb_operand_elements(step->outputs[0]);
     job.block = BLOCK;
     for (uint32_t i = 0; i < input_count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): all of these are given
         job.inputs[i] = inputs[i]->data;
         ebb_walk_broadcast(step->outputs[0], inputs[i], &job.walks[i]);
         const int64_t run = job.walks[i].axes[0].size;

@@ -209,9 +209,10 @@ static void describe(const ebb_step *step, multiplication *job) {
     const int64_t batches = ebb_walk_elements(&job->batches);
     /* Even one row has to read all the weights, which takes as long as a few rows' sums. */
     job->work.cycles = simd_product_cycles(&job->packed, batches * simd_max(job->left.rows, 8));
-    job->cut = simd_cut_product(&job->packed, job->left.rows, batches,
-                                simd_threads_for(step, job->work.cycles));
-    job->row_blocks = simd_divide_up(job->left.rows, job->cut.most_rows);
+    const simd_cut cut = simd_cut_product(&job->packed, job->left.rows, batches,
+                                          simd_threads_for(step, job->work.cycles));
+    job->cut = cut;
+    job->row_blocks = simd_divide_up(job->left.rows, cut.most_rows);
     job->blocks = batches * job->row_blocks;
     job->work.count = job->blocks * job->cut.panel_groups;
     job->work.multiplies = true;

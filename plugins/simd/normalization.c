@@ -110,6 +110,7 @@ static ebb_status run_group_norm(const ebb_step *step, ebb_error *error) {
     const int64_t groups = ebb_op_attribute(step->op, "num_groups")
                                ? ebb_op_int(step->op, "num_groups")
                                : input->dims[1];
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the core checks the groups
     lines job = {.channels = input->dims[1] / groups};
     job.length = job.channels * simd_dims_product(input, 2, input->rank);
     run_lines(step, &job, input->dims[0] * groups, normalize_group);

@@ -15,11 +15,11 @@ static ebb_status read_instructions(const ebb_host *host, simd_backend *backend,
     if (!wanted || strcmp(wanted, "auto") == 0) {
         return EBB_OK;
     }
-    for (; backend->routines; backend->routines = backend->routines->narrower) {
+    do {
         if (strcmp(backend->routines->name, wanted) == 0) {
             return EBB_OK;
         }
-    }
+    } while ((backend->routines = backend->routines->narrower));
     if (strcmp(wanted, "avx512") == 0 || strcmp(wanted, "avx2") == 0) {
         return host->fail(error, EBB_ERROR_SETTING,
                           "simd.instructions is %s, which this CPU lacks: its widest set is %s",

@@ -102,6 +102,7 @@ static bool fill_table(const ebb_step *step, const ebb_resize *resize, int32_t a
     for (int64_t i = 0; i < to->outputs; i++) {
         const int64_t output = i + origin_of(step->outputs[0], axis);
         double *weights = to->weights + i * to->most_taps;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a run has its workspace
         weights[0] = 1;
         ebb_tap_range taps = resize->radius > 0
                                  ? ebb_resize_taps(resize, axis, output, weights)

@@ -64,19 +64,20 @@ static ebb_status infer_bit_cast_type(const ebb_inference *inference, ebb_error 
 /* Each link has an entry in every list, and reads inputs or, after the first, the link before. */
 static ebb_status infer_chain(const ebb_inference *inference, ebb_error *error) {
     const ebb_op *op = inference->op;
-    const ebb_attribute *sides[] = {ebb_op_attribute(op, "left"), ebb_op_attribute(op, "right")};
+    const ebb_attribute *lists[] = {ebb_op_attribute(op, "left"), ebb_op_attribute(op, "right"),
+                                    ebb_op_attribute(op, "alphas"), ebb_op_attribute(op, "betas")};
     int64_t links = 1;
     for (const char *name = ebb_op_string(op, "ops"); *name; name++) {
         links += *name == ',';
     }
-    if (sides[0]->count != links || sides[1]->count != links ||
-        ebb_op_attribute(op, "alphas")->count != links ||
-        ebb_op_attribute(op, "betas")->count != links) {
-        return EBB_REFUSE(error,
-                          "left, right, alphas and betas must have one entry for each of ops");
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        if (!lists[i] || lists[i]->count != links) {
+            return EBB_REFUSE(error,
+                              "left, right, alphas and betas must have one entry for each of ops");
+        }
     }
     for (int64_t i = 0; i < 2 * links; i++) {
-        const int64_t operand = sides[i % 2]->ints[i / 2];
+        const int64_t operand = lists[i % 2]->ints[i / 2];
         if (operand < (i < 2 ? 0 : -1) || operand >= inference->input_count) {
             return EBB_REFUSE(error, "left and right must name inputs, or -1 after the first op");
         }

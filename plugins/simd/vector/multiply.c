@@ -12,13 +12,13 @@ typedef struct tiles {
     ending end;
 } tiles;
 
-#define EACH_SUM(i, j)                                                                             \
-    UNROLLED for (int i = 0; (i) < rows; (i)++) UNROLLED for (int j = 0; (j) < vectors; (j)++)
+/* Loops over a tile, with `i` for the row and `j` for the vector. */
+#define EACH_SUM UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < vectors; j++)
 
 /* `last` floats of the last vector count. */
 TEMPLATE void add_addend(const simd_destination *to, vector *sums, int rows, int vectors,
                          int64_t last) {
-    EACH_SUM(i, j) {
+    EACH_SUM {
         sums[i * vectors + j] +=
             load_up_to(to->addend + i * to->pitch + j * lanes, j + 1 < vectors ? lanes : last);
     }
@@ -26,7 +26,7 @@ TEMPLATE void add_addend(const simd_destination *to, vector *sums, int rows, int
 
 TEMPLATE void store_sums(float *out, ptrdiff_t pitch, const vector *sums, int rows, int vectors,
                          int64_t last) {
-    EACH_SUM(i, j) {
+    EACH_SUM {
         store_up_to(out + i * pitch + j * lanes, sums[i * vectors + j],
                     j + 1 < vectors ? lanes : last);
     }
@@ -56,7 +56,7 @@ TEMPLATE void add_step(vector *sums, const float *const *row, ptrdiff_t offset, 
     UNROLLED for (int j = 0; j < vectors; j++) {
         weights[j] = load(right + j * lanes);
     }
-    EACH_SUM(i, j) {
+    EACH_SUM {
         sums[i * vectors + j] += row[i][offset] * weights[j];
     }
 }
