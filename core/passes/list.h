@@ -8,6 +8,7 @@ typedef ebb_status ebb_pass_function(const ebb_placer *placer, ebb_graph *graph,
 
 ebb_pass_function ebb_pass_fold_constants;
 ebb_pass_function ebb_pass_fold_reshape_targets;
+ebb_pass_function ebb_pass_merge_shape_arithmetic;
 ebb_pass_function ebb_pass_lower_einsum;
 ebb_pass_function ebb_pass_remove_dead_code;
 ebb_pass_function ebb_pass_fold_batch_norm;
