@@ -17,6 +17,12 @@ static ebb_planned_tensor *tensor_of(const ebb_planner *self, const ebb_draft *d
     return &self->plan->tensors[draft - self->drafts];
 }
 
+static bool may_overwrite(const ebb_planned_step *step, uint32_t input) {
+    const ebb_tensor from = ebb_tensor_of_planned(step->operands[input]);
+    const ebb_tensor to = ebb_tensor_of_planned(step->operands[step->node->input_count]);
+    return ebb_may_overwrite(step->node, input, &from, &to);
+}
+
 static bool leaves_stage(const ebb_stage_value *entry) {
     return entry->source == EBB_VALUE_LOCAL && entry->value->slot;
 }
@@ -51,14 +57,12 @@ static void find_lifetimes(ebb_planner *self) {
 /* The storage must die at this step, and the kernel must allow every input that lies in it. */
 static bool can_donate(const ebb_planner *self, uint32_t at, const ebb_draft *storage) {
     const ebb_planned_step *step = &self->plan->steps[at];
-    const ebb_draft *output = operand_draft(self, step, step->node->input_count);
     if (storage->placed || storage->exported || storage->block.last_step != at) {
         return false;
     }
     for (uint32_t i = 0; i < step->node->input_count; i++) {
         const ebb_draft *input = operand_draft(self, step, i);
-        if (input && owner_of(input) == storage &&
-            !ebb_may_overwrite(step->node, i, &input->tensor, &output->tensor)) {
+        if (input && owner_of(input) == storage && !may_overwrite(step, i)) {
             return false;
         }
     }
@@ -72,8 +76,8 @@ static const ebb_draft *find_donor(const ebb_planner *self, uint32_t at) {
     const ebb_draft *donor = NULL;
     for (uint32_t i = 0; i < step->node->input_count && i < 32; i++) {
         const ebb_draft *input = operand_draft(self, step, i);
-        if (input && step->node->inputs[i]->device == step->node->outputs[0]->device &&
-            can_donate(self, at, owner_of(input)) &&
+        if (input && can_donate(self, at, owner_of(input)) &&
+            step->node->inputs[i]->device == step->node->outputs[0]->device &&
             (!donor || owner_of(input)->block.first_step < owner_of(donor)->block.first_step)) {
             donor = input;
         }
@@ -96,13 +100,13 @@ static void compute_in_place(ebb_planner *self) {
 }
 
 /* A Concat's output starts with its first input, if no axis outside the joined one repeats. */
-static bool may_extend(const ebb_node *node, const ebb_tensor *output) {
+static bool may_extend(const ebb_node *node, const ebb_planned_tensor *output) {
     if (!ebb_node_is(node, "", "Concat") || !(node->kernel->definition.in_place_inputs & 1) ||
         output->layout != EBB_LAYOUT_PLAIN) {
         return false;
     }
     const int64_t axis = ebb_op_int(&node->op, "axis");
-    ebb_shape outside = output->shape;
+    ebb_shape outside = ebb_tensor_of_planned(output).shape;
     outside.rank = (int32_t)(axis < 0 ? axis + outside.rank : axis);
     return ebb_shape_elements(&outside) == 1;
 }
@@ -117,11 +121,11 @@ static bool can_bequeath(const ebb_planner *self, uint32_t at, const ebb_draft *
         (!entry->value->producer && node->graph->depth == 0)) {
         return false;
     }
-    const ebb_tensor *output = &operand_draft(self, step, node->input_count)->tensor;
+    const ebb_planned_tensor *output = step->operands[node->input_count];
     for (uint32_t i = 0; i < node->input_count; i++) {
         const ebb_draft *input = operand_draft(self, step, i);
         if (input && input->root == storage && !(i == 0 && may_extend(node, output)) &&
-            !ebb_may_overwrite(node, i, &input->tensor, output)) {
+            !may_overwrite(step, i)) {
             return false;
         }
     }
@@ -192,9 +196,10 @@ static const ebb_draft *find_lender(const ebb_planner *self, const ebb_device *d
 }
 
 /* The buffer may be the caller's, and aligned only to its own elements. */
-static bool may_borrow(const ebb_draft *draft, const ebb_draft *lender) {
+static bool may_borrow(const ebb_planner *self, const ebb_draft *draft, const ebb_draft *lender) {
     return lender && draft->block.last_step < lender->block.first_step &&
-           ebb_dtype_bytes(draft->tensor.dtype) <= ebb_dtype_bytes(lender->tensor.dtype);
+           ebb_dtype_bytes(tensor_of(self, draft)->dtype) <=
+               ebb_dtype_bytes(tensor_of(self, lender)->dtype);
 }
 
 /* Turns the offsets of the device's blocks into addresses. */
@@ -238,7 +243,7 @@ static ebb_status lay_out_arena(ebb_planner *self, uint32_t device_index, ebb_bl
             if (draft && owner_of(draft) == draft && !draft->placed && step->operands[i]->bytes &&
                 ebb_operand_value(step->node, i)->device == device) {
                 draft->block.bytes = ebb_round_up(step->operands[i]->bytes, alignment);
-                draft->block.may_borrow = may_borrow(draft, lender);
+                draft->block.may_borrow = may_borrow(self, draft, lender);
                 blocks[count++] = &draft->block;
             }
         }

@@ -6,9 +6,10 @@
 #include "core/memory/offsets.h"
 #include "core/schedule/plan.h"
 
-/* One of the stage's values. Views, and results computed in place, share another's storage. */
+/* What the planner knows of a value beyond its ebb_planned_tensor. Views, and results computed in
+ * place, share another's storage. There are thousands, so a new shape pays for every byte. */
 typedef struct ebb_draft {
-    ebb_tensor tensor;       /* with `data` if the planner may read it */
+    void *data;              /* if the planner may read it */
     struct ebb_draft *root;  /* what it is a view of, or itself */
     struct ebb_draft *owner; /* of a root's storage: the root that it overwrites, or itself */
     bool computed;           /* by the planner */
@@ -29,7 +30,9 @@ typedef struct ebb_planner {
     ebb_plan *plan;
     ebb_region scratch;
     ebb_draft *drafts; /* parallel to the stage's values */
-
+    /* Room for the operands of one node. */
+    ebb_tensor *operands;
+    void *frame;
 } ebb_planner;
 
 /* Gives every tensor and workspace of the plan's steps an address, and lists the exports. */
