@@ -8,7 +8,9 @@ enum {
     ROWS_FOR_STREAMED_WEIGHTS = 288,
     CACHED_SUM_FLOATS = 64 * 1024,
     FEWEST_ROWS = 24,
-    TASKS_FOR_A_THREAD = 4
+    TASKS_FOR_A_THREAD = 4,
+    MOST_TASKS_FOR_A_THREAD = 12,
+    WEIGHTS_FOR_A_ROW = 12
 };
 
 static bool is_cached(const simd_matrix *weights) {
@@ -82,17 +84,25 @@ simd_cut simd_cut_product(const simd_matrix *right, int64_t rows, int64_t repeat
         const int64_t sums = simd_divide_up(rows, blocks) * right->columns;
         groups = simd_min(simd_divide_up(sums, CACHED_SUM_FLOATS), right->panels);
     }
-    const bool by_panels = !is_small && right->columns > rows * repeats;
+    /* A thread that keeps to its rows finds them in its own cache, where the last step left them.
+     * Taking them from another core's costs several times as much as reading weights does. */
+    const bool by_panels = !is_small && right->columns > WEIGHTS_FOR_A_ROW * rows * repeats;
     while (threads > 1 && repeats * blocks * groups < TASKS_FOR_A_THREAD * threads) {
         const bool has_rows = rows / blocks >= 2 * (int64_t)FEWEST_ROWS;
         const bool has_panels = 2 * groups <= right->panels;
-        if (has_panels && (!has_rows || (!is_small && right->columns / groups > rows / blocks))) {
+        const bool wants_panels = !is_small && (by_panels || repeats * blocks >= threads) &&
+                                  right->columns / groups > rows / blocks;
+        if (has_panels && (!has_rows || wants_panels)) {
             groups *= 2;
         } else if (has_rows) {
             blocks *= 2;
         } else {
             break;
         }
+    }
+    if (threads > 1 && !is_small) { /* so that no thread waits long for another's last task */
+        groups = simd_clamp(simd_divide_up(MOST_TASKS_FOR_A_THREAD * threads, repeats * blocks),
+                            groups, right->panels);
     }
     return (simd_cut){simd_divide_up(rows, blocks), groups, by_panels};
 }
