@@ -10,6 +10,7 @@ from graphs import batch_norm, conv, gelu, hard_swish, normalised
 PASSES = [
     "fold-constants",
     "fold-reshape-targets",
+    "merge-shape-arithmetic",
     "lower-einsum",
     "remove-dead-code",
     "fold-batch-norm",

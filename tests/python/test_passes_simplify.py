@@ -126,6 +126,54 @@ def test_a_folded_target_lets_a_residual_fuse(backend):
     graphs.assert_rewrites("fold-reshape-targets", case, "Reshape ebb.FusedMatMul", backend)
 
 
+def shapes_of(first, second):
+    """Joins the shapes of two functions of one sequence."""
+    return lambda g: g.Concat(g.Shape(first(g, x := sequence(g))), g.Shape(second(g, x)), axis=0)
+
+
+def same(g, x):
+    return x
+
+
+MERGED = {
+    "a chain": (
+        lambda g: g.Concat(dim(g, x := sequence(g), 1), dim(g, x, 1), axis=0),
+        "Shape Gather Unsqueeze Concat",
+    ),
+    "tensors of one shape": (shapes_of(same, lambda g, x: g.Relu(x)), "Shape Concat"),
+    "graph outputs": (lambda g: (g.Shape(x := sequence(g)), g.Shape(x)), "Shape"),
+}
+
+NOT_MERGED = {
+    "other dims": shapes_of(same, lambda g, x: g.Transpose(x, perm=[1, 0, 2])),
+    "dims that only share a name": shapes_of(
+        same, lambda g, x: g.input(4, 5, 8, dims=["batch", "length", 8])
+    ),
+    "other attributes": lambda g: g.Shape(x := sequence(g), end=1) + g.Shape(x, start=-2, end=2),
+    "other constants": lambda g: g.Gather(s := g.Shape(sequence(g)), [0]) + g.Gather(s, [1]),
+    "constants of another shape": lambda g: (
+        g.Gather(s := g.Shape(sequence(g)), [0]),
+        g.Gather(s, np.array(0)),
+    ),
+    "swapped inputs": lambda g: (
+        (a := g.Shape(sequence(g))) - (b := g.feed(np.array([7, 8, 9]))),
+        b - a,
+    ),
+    "large results": lambda g: g.Neg(x := g.feed(np.arange(65))) + g.Neg(x),
+    "a stage between": lambda g: (g.Shape(x := sequence(g)), g.NonZero(x), g.Shape(x)),
+}
+
+
+@cases(MERGED)
+def test_sizes_are_worked_out_once(case):
+    graphs.assert_rewrites("merge-shape-arithmetic", *case, "ref")
+
+
+@cases(NOT_MERGED)
+def test_sizes_that_may_differ_stay_apart(case):
+    graphs.assert_leaves_alone("merge-shape-arithmetic", case, "ref")
+
+
 DEAD = {
     "unused chain": (lambda g: [g.Exp(g.Neg(x := g.input(3))), g.Relu(x)][1], "Relu"),
     "Identity": (lambda g: g.Identity(g.Relu(g.Identity(g.Identity(g.input(3))))), "Relu"),
