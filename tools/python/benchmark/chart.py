@@ -4,7 +4,7 @@ import math
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from benchmark.goals import threads_phrase
-from benchmark.ratios import latency_ms, paired
+from benchmark.ratios import latency_ms
 from benchmark.results import EBB, MODE_TITLES, MODES, ONNX_RUNTIME, Results, Series
 from benchmark.tables import figure
 
@@ -52,7 +52,7 @@ class Chart:
 
     def speed(self, one: Series) -> float:
         baseline = self.results.beside(one, runtime=self.baseline) or one
-        return paired(baseline.ms, one.ms).value
+        return latency_ms(self.results, baseline) / latency_ms(self.results, one)
 
     def draw_heading(self, svg: Element) -> None:
         title = f"Speed, as a multiple of {self.baseline}'s (longer is faster)"
