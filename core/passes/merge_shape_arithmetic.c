@@ -39,12 +39,7 @@ static void add_dims(key *self, const ebb_shape *shape) {
 
 /* Whether each dim is a number or a symbol. */
 static bool is_named(const ebb_shape *shape) {
-    for (int32_t axis = 0; axis < shape->rank; axis++) {
-        if (shape->dims[axis] == EBB_UNKNOWN) {
-            return false;
-        }
-    }
-    return shape->rank >= 0;
+    return ebb_shape_equal(shape, shape);
 }
 
 static void add_input(key *self, const ebb_node *node, const ebb_value *input) {

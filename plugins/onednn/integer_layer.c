@@ -1,5 +1,6 @@
 #include "plugins/onednn/integer_layer.h"
 
+#include "plugins/common/weights.h"
 #include "plugins/onednn/kernel.h"
 
 enum { INTEGER_WEIGHTS = 1, LINEAR_WEIGHTS = 3, LINEAR_BIAS = 8 };
@@ -40,14 +41,14 @@ int32_t onednn_integer_layer_accept(const ebb_step *step) {
     enum { MOST_DEPTH = 1 << 16, MOST_LINEAR_DEPTH = 1 << 15 };
     const onednn_integer_operands operands = onednn_integer_operands_of(step);
     const ebb_operand *weights = operands.right.values;
-    if (!onednn_is_known_constant(weights) || ebb_operand_elements(weights) > INT32_MAX ||
+    if (!ebb_is_packable(weights) || ebb_operand_elements(weights) > INT32_MAX ||
         !has_float32_scale(&operands.left) || !has_float32_scale(&operands.right) ||
         !has_float32_scale(&operands.result)) {
         return false;
     }
     int64_t most_depth = is_linear(step) ? MOST_LINEAR_DEPTH : MOST_DEPTH;
     if (is_convolution(step)) {
-        return onednn_has_whole_groups(step, weights) &&
+        return ebb_has_whole_groups(step->op, weights) &&
                ebb_operand_elements(weights) / weights->dims[0] <= most_depth;
     }
     return weights->rank == 2 && weights->dims[0] <= most_depth &&

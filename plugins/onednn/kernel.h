@@ -54,15 +54,6 @@ static inline const ebb_operand *onednn_input(const ebb_step *step, uint32_t ind
     return index < step->input_count ? step->inputs[index] : NULL;
 }
 
-/* Whether it is constant, of a known shape and not empty. */
-static inline bool onednn_is_known_constant(const ebb_operand *operand) {
-    bool known = operand->constant && operand->rank >= 0;
-    for (int32_t i = 0; i < operand->rank; i++) {
-        known = known && operand->dims[i] > 0;
-    }
-    return known;
-}
-
 /* Whether it is left out, or sure to have one element. */
 static inline bool onednn_is_single(const ebb_operand *parameter) {
     bool single = !parameter || parameter->rank >= 0;
@@ -70,13 +61,6 @@ static inline bool onednn_is_single(const ebb_operand *parameter) {
         single = single && parameter->dims[axis] == 1;
     }
     return single;
-}
-
-/* For a convolution's `accept`. While its input's rank is unknown, the core has not checked. */
-static inline bool onednn_has_whole_groups(const ebb_step *step, const ebb_operand *weights) {
-    const int64_t groups = ebb_op_int(step->op, "group");
-    return weights->rank > 2 && weights->rank <= 2 + ONEDNN_AXES && groups > 0 &&
-           weights->dims[0] % groups == 0;
 }
 
 #endif

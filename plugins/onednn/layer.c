@@ -1,5 +1,6 @@
 #include "plugins/onednn/layer.h"
 
+#include "plugins/common/weights.h"
 #include "plugins/onednn/kernel.h"
 #include "plugins/onednn/packing.h"
 
@@ -111,7 +112,7 @@ int32_t onednn_layer_accept(const ebb_step *step) {
     enum { MOST_ZEROS_PER_WEIGHT = 64 };
     const ebb_operand *weights = step->inputs[ONEDNN_WEIGHTS_INPUT];
     const ebb_operand *bias = onednn_input(step, ONEDNN_BIAS_INPUT);
-    if (!onednn_is_known_constant(weights) || (bias && !onednn_is_known_constant(bias)) ||
+    if (!ebb_is_packable(weights) || (bias && !ebb_is_packable(bias)) ||
         ebb_operand_elements(weights) > INT32_MAX / (int64_t)sizeof(float) ||
         ebb_op_activation(step->op).kind == EBB_ACTIVATION_UNKNOWN) {
         return false;
@@ -120,7 +121,7 @@ int32_t onednn_layer_accept(const ebb_step *step) {
         bool bias_is_a_row = !bias || bias->rank < 2 || bias->dims[0] == 1;
         return weights->rank == 2 && bias_is_a_row && !ebb_op_int(step->op, "transA");
     }
-    if (!onednn_has_whole_groups(step, weights) || !has_modest_window(step)) {
+    if (!ebb_has_whole_groups(step->op, weights) || !has_modest_window(step)) {
         return false;
     }
     onednn_layer layer;

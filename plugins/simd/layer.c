@@ -7,9 +7,8 @@ bool simd_layer_accept(const ebb_step *step) {
 
 bool simd_layer_accept_filters(const ebb_step *step) {
     const ebb_operand *weights = step->inputs[SIMD_WEIGHTS];
-    const int64_t groups = ebb_op_int(step->op, "group");
-    return simd_layer_accept(step) && simd_is_packable(weights) && weights->rank > 2 &&
-           weights->rank <= 2 + SIMD_AXES && groups > 0 && weights->dims[0] % groups == 0;
+    return simd_layer_accept(step) && ebb_is_packable(weights) &&
+           ebb_has_whole_groups(step->op, weights);
 }
 
 simd_layer *simd_layer_create(const ebb_step *step, simd_matrix weights, int64_t count,

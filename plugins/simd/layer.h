@@ -15,8 +15,7 @@ typedef struct simd_layer {
 /* For `accept`: float32 throughout, and an activation that this backend knows. */
 bool simd_layer_accept(const ebb_step *step);
 
-/* For `accept`: that, and constant weights that are whole groups of filters. While an input's rank
- * is unknown, the core has not checked them. */
+/* For `accept`: that, and constant weights that are whole groups of filters. */
 bool simd_layer_accept_filters(const ebb_step *step);
 
 /* For `create`: makes the instance, with room for `count` matrices like `weights`. If there are

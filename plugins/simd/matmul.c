@@ -65,7 +65,7 @@ static int32_t accept_matmul(const ebb_step *step) {
 static ebb_status create_matmul(const ebb_step *step, ebb_allocator *allocator,
                                 ebb_created *out_created, ebb_error *error) {
     const ebb_operand *weights = step->inputs[SIMD_WEIGHTS];
-    const bool packs = simd_is_packable(weights) && weights->rank > 0 && weights->rank <= 2;
+    const bool packs = ebb_is_packable(weights) && weights->rank > 0 && weights->rank <= 2;
     const side right = packs ? right_side(step) : (side){0};
     const simd_matrix shape = simd_matrix_of(simd_routines_of(step), right.rows, 1, right.columns);
     const simd_layer *layer = simd_layer_create(step, shape, packs, allocator, out_created, error);

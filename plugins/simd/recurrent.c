@@ -256,7 +256,7 @@ static void run_sequences(const void *argument, int64_t item, float *slot) {
 
 /* While an input's rank is unknown, the core has not checked the weights' shapes. */
 static bool has_whole_gates(const ebb_operand *from_input, const ebb_operand *from_state) {
-    return simd_is_packable(from_input) && simd_is_packable(from_state) && from_input->rank == 3 &&
+    return ebb_is_packable(from_input) && ebb_is_packable(from_state) && from_input->rank == 3 &&
            from_state->rank == 3 && from_input->dims[1] == from_state->dims[1] &&
            from_state->dims[1] % from_state->dims[2] == 0;
 }

@@ -3,6 +3,7 @@
 #define EBB_PLUGINS_SIMD_SIMD_H
 
 #include "plugins/common/strides.h"
+#include "plugins/common/weights.h"
 #include "plugins/simd/routines.h"
 
 #define SIMD_CHANNELS_LAST EBB_LAYOUT_BIT(EBB_LAYOUT_CHANNELS_LAST)
@@ -116,15 +117,6 @@ static inline int32_t simd_accept_floats(const ebb_step *step) {
         floats = floats && (!step->inputs[i] || step->inputs[i]->dtype == EBB_FLOAT32);
     }
     return floats;
-}
-
-/* For `accept`: whether it is a constant that has elements, so that `create` can pack it. */
-static inline bool simd_is_packable(const ebb_operand *operand) {
-    bool known = operand->constant && operand->rank >= 0;
-    for (int32_t axis = 0; axis < operand->rank; axis++) {
-        known = known && operand->dims[axis] > 0;
-    }
-    return known;
 }
 
 #endif

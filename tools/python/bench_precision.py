@@ -12,15 +12,14 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
-from numpy.typing import NDArray
 from onnxruntime import quantization
 
 from benchmark.process import WorkerProcess
+from benchmark.reference import difference
 from benchmark.runtimes import Setup
 from models.files import fetch
 from models.requests import REQUESTS, Inputs
@@ -81,12 +80,6 @@ def save(inputs: Inputs, path: Path) -> str:
     return str(path)
 
 
-def first_output(worker: WorkerProcess, request: str, folder: Path) -> NDArray[Any]:
-    worker.ask("save_outputs", request, str(folder / "outputs.npz"))
-    with np.load(folder / "outputs.npz") as outputs:
-        return np.asarray(outputs["arr_0"])
-
-
 def measure(model: str, arguments: argparse.Namespace, folder: Path) -> None:
     requests = REQUESTS[model]
     batch = requests.inputs((BATCH, *requests.usual_shape[1:]))
@@ -106,10 +99,10 @@ def measure(model: str, arguments: argparse.Namespace, folder: Path) -> None:
         ]
         peaks = [worker.ask("memory_mib")[0] for worker in workers]
         request = save(held_out, folder / "held_out.npz")
-        outputs = [first_output(worker, request, folder) for worker in workers]
+        outputs = [worker.outputs(request, folder)[:1] for worker in workers]
 
     for index, form in enumerate(forms):
-        error = np.linalg.norm(outputs[index] - outputs[0]) / np.linalg.norm(outputs[0])
+        error = difference(outputs[index], outputs[0])
         ms = statistics.median(times[index] for times in rounds)
         print(f"| {model} | {form.name} | {error:.2g} | {ms:.1f} | {peaks[index]:.0f} |")
 

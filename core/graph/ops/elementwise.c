@@ -70,7 +70,7 @@ static ebb_status infer_chain(const ebb_inference *inference, ebb_error *error) 
     for (const char *name = ebb_op_string(op, "ops"); *name; name++) {
         links += *name == ',';
     }
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+    for (size_t i = 0; i < EBB_COUNT_OF(lists); i++) {
         if (!lists[i] || lists[i]->count != links) {
             return EBB_REFUSE(error,
                               "left, right, alphas and betas must have one entry for each of ops");

@@ -47,9 +47,7 @@ class Requests:
     def error_of(self, worker: WorkerProcess, mode: str) -> float:
         path = self.fixed if mode == FIXED else self.file(self.stream[0])
         expected = self.fixed_outputs if mode == FIXED else self.first_stream_outputs
-        worker.ask("save_outputs", path, str(self.folder / "outputs.npz"))
-        with np.load(self.folder / "outputs.npz") as outputs:
-            return difference(list(outputs.values()), expected)
+        return difference(worker.outputs(path, self.folder), expected)
 
 
 @dataclass

@@ -10,6 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from benchmark.runtimes import Arrays
+
 PACKAGES = Path(__file__).resolve().parents[1]
 
 
@@ -44,6 +48,12 @@ class WorkerProcess:
             raise BenchmarkError(f"{self.name} ended with code {code}:\n{self.log.read()[-2000:]}")
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(reply)
+
+    def outputs(self, request: str, folder: Path) -> Arrays:
+        """The results of one run, which come back through a file in `folder`."""
+        self.ask("save_outputs", request, str(folder / "outputs.npz"))
+        with np.load(folder / "outputs.npz") as outputs:
+            return list(outputs.values())
 
     def close(self) -> None:
         with self.process, self.log:
