@@ -230,6 +230,18 @@ ebb_status ebb_settings_set(ebb_settings *settings, const char *key, const char 
     return status;
 }
 
+const char *ebb_settings_get(const ebb_settings *settings, const char *key) {
+    char section[LONGEST_KEY + 1];
+    const bool fits = key && snprintf(section, sizeof section, "%s", key) <= LONGEST_KEY;
+    char *dot = fits ? strchr(section, '.') : NULL;
+    if (!dot) {
+        return NULL;
+    }
+    lower(section);
+    *dot = '\0';
+    return ebb_settings_text(settings, section, dot + 1);
+}
+
 ebb_status ebb_settings_merge(ebb_settings *settings, const ebb_settings *source,
                               ebb_error *error) {
     for (const ebb_setting *given = source ? source->first : NULL; given; given = given->next) {

@@ -31,6 +31,16 @@ static void bad_keys_and_values_are_refused_by_name(void **state) {
     ebb_settings_release(settings);
 }
 
+static void a_value_is_read_back_by_its_key(void **state) {
+    (void)state;
+    ebb_settings *settings = make_settings("runtime.threads=2;cuda.device=1", NULL);
+    assert_string_equal(ebb_settings_get(settings, "runtime.threads"), "2");
+    assert_string_equal(ebb_settings_get(settings, "CUDA.Device"), "1");
+    assert_null(ebb_settings_get(settings, "memory.limit"));
+    assert_null(ebb_settings_get(settings, "threads"));
+    ebb_settings_release(settings);
+}
+
 static void names_of_backends_and_their_keys_are_checked_at_creation(void **state) {
     (void)state;
     const char *const cases[][2] = {
@@ -124,6 +134,7 @@ static void a_bad_file_names_its_fault_and_changes_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_keys_and_values_are_refused_by_name),
+        cmocka_unit_test(a_value_is_read_back_by_its_key),
         cmocka_unit_test(names_of_backends_and_their_keys_are_checked_at_creation),
         cmocka_unit_test(sizes_are_read_as_people_write_them),
         cmocka_unit_test(a_file_is_read_as_people_type_it),

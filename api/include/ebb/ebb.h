@@ -39,6 +39,8 @@ EBB_API void ebb_settings_release(ebb_settings *settings);
  * Keys under a backend's name are checked when the runtime is created. */
 EBB_FALLIBLE ebb_status ebb_settings_set(ebb_settings *settings, const char *key, const char *value,
                                          ebb_error *error);
+/* The key's value, valid until the settings change; NULL if it is not set, whatever its default. */
+EBB_API const char *ebb_settings_get(const ebb_settings *settings, const char *key);
 /* Sets every key in an INI file, where [runtime] threads = 2 is "runtime.threads". */
 EBB_FALLIBLE ebb_status ebb_settings_read_file(ebb_settings *settings, const char *path,
                                                ebb_error *error);
