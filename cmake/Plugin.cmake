@@ -18,4 +18,5 @@ function(ebb_add_backend name)
   target_link_libraries(ebb_${name} PRIVATE ebb_sources)
   set_target_properties(ebb_${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ebb)
+  set_property(GLOBAL APPEND PROPERTY EBB_BACKENDS ebb_${name})
 endfunction()

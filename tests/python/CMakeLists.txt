@@ -26,3 +26,13 @@ endif()
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES
   LABELS python ENVIRONMENT "EBB_BUILD_DIR=${PROJECT_BINARY_DIR};${sanitizer_options}")
+
+# These import the Python package, and the interpreter was not built with the sanitizer. It leaks.
+if(EBB_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+    OUTPUT_VARIABLE sanitizer_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+  list(FILTER tests INCLUDE REGEX "^test_(package|compat)_")
+  set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT
+    "LD_PRELOAD=${sanitizer_library} libstdc++.so.6" ${sanitizer_options}:detect_leaks=0
+    PYTHONMALLOC=malloc)
+endif()

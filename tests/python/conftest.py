@@ -1,10 +1,14 @@
 import os
+import sys
 
 import pytest
 
 pytest.register_assert_rewrite("support", "geometries")
 
 import cards  # noqa: E402  it imports support
+import support  # noqa: E402
+
+sys.path.insert(0, str(support.PACKAGE_DIR))
 
 # In sanitizer builds, onednn has only the tests that name it: most of its code is a library's.
 CPU_BACKENDS = ["ref", "simd", pytest.param("onednn", marks=pytest.mark.release)]

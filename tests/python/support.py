@@ -18,6 +18,7 @@ from models.requests import input_flags
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_DIR = ROOT / os.environ.get("EBB_BUILD_DIR", "build")
 COMMAND = BUILD_DIR / "bin" / "ebb"
+PACKAGE_DIR = BUILD_DIR / "python"
 WRAPPER = os.environ.get("EBB_WRAPPER", "").split()  # a checker, for each `ebb run` on cuda
 
 RELATIVE_TOLERANCE = 1e-4

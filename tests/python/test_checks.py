@@ -28,6 +28,7 @@ def check_include(root, source, spelling, header):
         ("examples/a.c", '"api/settings.h"', "api/settings.h"),
         ("api/include/ebb/plugin.h", '"ebb.h"', "api/include/ebb/ebb.h"),
         ("api/model.c", '"plugins/ref/ref.h"', "plugins/ref/ref.h"),
+        ("api/python/native/model.c", '"api/model.h"', "api/model.h"),
         ("formats/onnx/read.c", "<ebb/ebb.h>", "api/include/ebb/ebb.h"),
         ("core/model.c", '"formats/onnx/onnx.h"', "formats/onnx/onnx.h"),
         ("core/passes/fold.c", '"core/model.h"', "core/model.h"),

@@ -27,7 +27,7 @@ def part_of(path: Path) -> str:
     """The part of the project that a file, given from the root, belongs to."""
     if path.as_posix() in (USER_HEADER, PLUGIN_HEADER, TYPES_HEADER):
         return path.as_posix()
-    depth = 2 if path.parts[0] in ("core", "plugins") else 1
+    depth = 2 if path.parts[0] in ("api", "core", "plugins") else 1
     return "/".join(path.parent.parts[:depth])
 
 
@@ -41,6 +41,7 @@ def parts_below(part: str) -> list[str]:
         USER_HEADER: [TYPES_HEADER],
         PLUGIN_HEADER: [TYPES_HEADER],
         "api": [USER_HEADER, PLUGIN_HEADER, TYPES_HEADER, *LAYERS],
+        "api/python": [USER_HEADER],
         "tools": [USER_HEADER],
         "examples": [USER_HEADER],
     }.get(part, [])

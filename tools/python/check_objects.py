@@ -13,6 +13,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY_FOLDERS = ("api", "core", "formats", "plugins")
 GATE = Path("core/memory/gate.c")
+# Python wants the definition of a module writable.
+MAY_HAVE = {Path("api/python/native/module.c"): ".data.rel.local"}
 
 ALLOCATES = re.compile(
     r"malloc|calloc|realloc(array)?|free|strn?dup|(posix_)?memalign|aligned_alloc"
@@ -40,7 +42,7 @@ def object_faults(source: Path, compiled: Path) -> Iterator[str]:
         if ENDS_THE_PROCESS.fullmatch(symbol):
             yield f"{source}: calls {symbol}, but the process is not the library's to end"
     for section, size, *_ in table("size", "-A", compiled):
-        if HOLDS_STATE.match(section) and size != "0":
+        if HOLDS_STATE.match(section) and size != "0" and MAY_HAVE.get(source) != section:
             yield f"{source}: has {size} bytes of global state in {section}"
 
 
