@@ -41,6 +41,18 @@ def any_backend(request, monkeypatch):
     return "cuda"
 
 
+@pytest.fixture
+def fresh_default_runtime(monkeypatch):
+    """The package's default runtime, and its warnings, as in a new process with no settings."""
+    from ebb import _runtime  # only the package's tests can import it from a sanitizer's build
+    from ebb.compat import _shared
+
+    for name in ("EBB_BACKENDS", "EBB_CONFIG", "EBB_MEMORY_LIMIT"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(_runtime.default, "_runtime", None)
+    _shared.warn_once.cache_clear()
+
+
 def fail_if_skipped_in_ci(report):
     """CI installs all that the tests need, so a skip there hides a test that never runs."""
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":

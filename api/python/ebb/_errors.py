@@ -3,7 +3,7 @@
 import logging
 
 
-class Error(Exception):
+class Error(RuntimeError):
     """The base of all of Ebb's exceptions."""
 
     __module__ = "ebb"  # for tracebacks and pickles

@@ -15,6 +15,7 @@ from ebb._settings import Path, Settings
 
 Source: TypeAlias = Path | bytes | bytearray | memoryview
 
+_PATHS = (str, os.PathLike)
 _TEXT_FORMATS = {"json": 1, "prometheus": 2}
 
 
@@ -53,22 +54,27 @@ class Runtime:
         source: Source,
         settings: Settings | None = None,
         *,
+        weights: Source | None = None,
         name: str | None = None,
         backends: Sequence[str] | None = None,
         memory_limit: int | str | None = None,
     ) -> Model:
         """Loads a model from a path or from its bytes, on neither of which it then depends.
 
-        `settings` holds the keys that one model may have. The keywords are short for `model.name`,
-        `runtime.backends` and `model.memory_limit`.
+        `weights` is a Paddle model's weights file: its bytes beside the graph's, or its path if it
+        has an unusual name or place. `settings` holds the keys that one model may have. The other
+        keywords are short for `model.name`, `runtime.backends` and `model.memory_limit`.
         """
+        if weights is not None and isinstance(weights, _PATHS) != isinstance(source, _PATHS):
+            raise TypeError("a model and its weights must both be paths, or both be bytes")
         short: Settings = {
+            "model.weights": weights if isinstance(weights, _PATHS) else None,
             "model.name": name,
             "runtime.backends": backends,
             "model.memory_limit": memory_limit,
         }
         own = _settings.apply(_native.Settings(), settings, short)
-        if isinstance(source, str | os.PathLike):
+        if isinstance(source, _PATHS):
             handle = self._handle.load_file(own, os.fsencode(source))
         else:
             handle = self._handle.load_bytes(own, source)
@@ -173,13 +179,14 @@ def load(
     source: Source,
     settings: Settings | None = None,
     *,
+    weights: Source | None = None,
     name: str | None = None,
     backends: Sequence[str] | None = None,
     memory_limit: int | str | None = None,
 ) -> Model:
     """Loads a model into the default runtime, as `Runtime.load` does."""
     return default_runtime().load(
-        source, settings, name=name, backends=backends, memory_limit=memory_limit
+        source, settings, weights=weights, name=name, backends=backends, memory_limit=memory_limit
     )
 
 

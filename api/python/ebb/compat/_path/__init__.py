@@ -1,0 +1,1 @@
+"""Not for import as a package: see _redirect.py."""

@@ -1,0 +1,3 @@
+from ebb.compat._redirect import become_paddle
+
+become_paddle()

@@ -1,0 +1,56 @@
+"""ONNX Runtime's Python interface for inference, on Ebb."""
+
+import logging
+
+from ebb._errors import logger
+from ebb.compat._shared import offers_gpu
+from ebb.compat.onnxruntime import capi as capi
+from ebb.compat.onnxruntime._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_seed,
+)
+from ebb.compat.onnxruntime._providers import get_all_providers, get_available_providers
+from ebb.compat.onnxruntime._session import InferenceSession, ModelMetadata, NodeArg
+from ebb.compat.onnxruntime._values import IOBinding, OrtValue
+
+__version__ = "1.26.0"  # the release whose interface this follows, for programs that check
+__all__ = [
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtValue",
+    "RunOptions",
+    "SessionOptions",
+    "disable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "preload_dlls",
+    "set_default_logger_severity",
+    "set_seed",
+]
+
+
+def get_device() -> str:
+    return "GPU" if offers_gpu() else "CPU"
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """From 0, which logs everything, to 4, which logs only what is fatal."""
+    logger.setLevel(logging.DEBUG + severity * (logging.INFO - logging.DEBUG))
+
+
+def disable_telemetry_events() -> None:
+    """Ebb sends none."""
+
+
+def preload_dlls(*arguments: object, **options: object) -> None:
+    """The cuda backend opens its own libraries, from `cuda.library_dirs` first."""
