@@ -1,0 +1,1 @@
+"""One of Piper's voices behind a WebSocket, inside a memory limit. See docs/service.md."""
