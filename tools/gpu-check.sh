@@ -42,7 +42,7 @@ run_tests() {
         parallel=(--numprocesses auto --maxprocesses 8)
     fi
     timeout "$1" "$python" -m pytest -q -p no:cacheprovider -m "gpu and not slow" "${parallel[@]}" \
-        "${@:2}"
+        --ignore-glob='*/test_'{package,compat}'_*' "${@:2}" # the package is built for one Python
 }
 
 stage_results() {

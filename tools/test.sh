@@ -34,7 +34,7 @@ test_with_onednn_3() {
         return 1
     fi
     EBB_BUILD_DIR=$build .venv/bin/python -m pytest -q -m "not slow" -k onednn \
-        --ignore tests/python/test_lifetime.py
+        --ignore tests/python/test_lifetime.py --ignore-glob='*/test_'{package,compat}'_*'
 }
 
 # CUDA 12 has the compiler for cards before the GTX 1660, and cuDNN 9.10 is the last to run on them.

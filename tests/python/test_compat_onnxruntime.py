@@ -115,7 +115,7 @@ def test_without_cuda_the_next_provider_serves(caplog, monkeypatch, tmp_path):
     assert_matches(session.run(None, FEED), [TOTAL, POSITIVE])
 
 
-def test_the_cuda_provider_is_the_cuda_backend_for_that_session_alone(card):
+def test_the_cuda_provider_is_the_cuda_backend_for_that_session_alone(double):
     code = """
         import sys, numpy as np, ebb
         from ebb.compat import onnxruntime as ort

@@ -116,7 +116,7 @@ def test_bfloat16_crosses_dlpack_though_numpy_has_none(runtime):
     assert (result.dtype, result.tolist()) == (given.dtype, given.tolist())
 
 
-def test_a_cards_array_is_lent_and_borrowed_and_outlives_its_runtime(card):
+def test_a_cards_array_is_lent_and_borrowed_and_outlives_its_runtime(double):
     code = """
         import sys, numpy as np, ebb
 
