@@ -86,12 +86,14 @@ def measure(model: str, arguments: argparse.Namespace, folder: Path) -> None:
     samples, held_out = ({name: x[first::2] for name, x in batch.items()} for first in (0, 1))
     forms = list(variants(model, samples, folder))
     usual = save(requests.inputs(requests.usual_shape), folder / "usual.npz")
-    library = str(arguments.build.resolve() / "lib/libebb.so")
 
     with ExitStack() as stack:
-        workers = [stack.enter_context(closing(WorkerProcess(form.name))) for form in forms]
+        workers = [
+            stack.enter_context(closing(WorkerProcess(form.name, arguments.build)))
+            for form in forms
+        ]
         for form, worker in zip(forms, workers, strict=True):
-            setup = Setup(str(form.path), arguments.threads, None, library, form.settings)
+            setup = Setup(str(form.path), arguments.threads, None, form.settings)
             worker.ask("start", form.runtime, asdict(setup), usual)
         rounds = [
             [min(worker.ask("time_runs", [usual] * RUNS_IN_A_TURN)) for worker in workers]

@@ -64,10 +64,10 @@ def started(entry: Entry, requests: Requests, build: Path) -> Iterator[WorkerPro
         model=str(contestant.model(requests.workload)),
         threads=series.threads,
         fixed_shapes=requests.fixed_shapes if series.mode == FIXED else None,
-        library=str(build / "lib/libebb.so"),
         settings={"runtime.backends": contestant.backends} if contestant.backends else {},
     )
-    with closing(WorkerProcess(f"{series.runtime}, running {series.workload},")) as worker:
+    name = f"{series.runtime}, running {series.workload},"
+    with closing(WorkerProcess(name, build)) as worker:
         load_ms, first_ms = worker.ask("start", contestant.module, asdict(setup), requests.fixed)
         series.load_ms.append(load_ms)
         series.first_ms.append(first_ms)

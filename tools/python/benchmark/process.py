@@ -24,12 +24,13 @@ class BenchmarkError(Exception):
 class WorkerProcess:
     """It is stopped whenever it is not answering, so its threads cannot spin in another's turn."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, build: Path) -> None:
+        path = os.pathsep.join(map(str, [PACKAGES, build.resolve() / "python"]))
         self.name = name
         self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115  close() does
         self.process = subprocess.Popen(
             [sys.executable, "-m", "benchmark.worker"],
-            env=os.environ | {"PYTHONPATH": str(PACKAGES), "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,

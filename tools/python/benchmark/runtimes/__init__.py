@@ -17,5 +17,4 @@ class Setup:
     model: str
     threads: int
     fixed_shapes: dict[str, list[int]] | None  # of the inputs, if they will never change
-    library: str  # libebb.so
     settings: dict[str, str]  # Ebb's
