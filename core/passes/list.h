@@ -10,6 +10,7 @@ ebb_pass_function ebb_pass_fold_constants;
 ebb_pass_function ebb_pass_fold_reshape_targets;
 ebb_pass_function ebb_pass_merge_shape_arithmetic;
 ebb_pass_function ebb_pass_lower_einsum;
+ebb_pass_function ebb_pass_split_grid_sample;
 ebb_pass_function ebb_pass_remove_dead_code;
 ebb_pass_function ebb_pass_fold_batch_norm;
 ebb_pass_function ebb_pass_delay_constants;

@@ -1,4 +1,4 @@
-/* GridSample and AffineGrid. A grid's coordinates run from -1 to 1, with the last axis first. */
+/* GridSample, SampleAxis and AffineGrid. Coordinates run from -1 to 1, with the last axis first. */
 #include <math.h>
 
 #include "plugins/common/resize_axes.h"
@@ -17,6 +17,7 @@ typedef struct sampling {
     const ebb_operand *output;
     int radius;
     int padding;
+    int32_t axis; /* SampleAxis's */
     bool align_corners;
     int64_t image_strides[EBB_MAX_RANK];
     int64_t output_strides[EBB_MAX_RANK];
@@ -127,8 +128,7 @@ static void sample_points(void *argument, int64_t begin, int64_t end) {
     }
 }
 
-static ebb_status run_grid_sample(const ebb_step *step, ebb_error *error) {
-    (void)error;
+static sampling sampling_of(const ebb_step *step) {
     sampling job = {.image = step->inputs[0],
                     .grid = step->inputs[1],
                     .output = step->outputs[0],
@@ -137,9 +137,42 @@ static ebb_status run_grid_sample(const ebb_step *step, ebb_error *error) {
                     .align_corners = ebb_op_int(step->op, "align_corners") != 0};
     ebb_strides(job.image, job.image_strides);
     ebb_strides(job.output, job.output_strides);
+    return job;
+}
+
+static ebb_status run_grid_sample(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    sampling job = sampling_of(step);
     int64_t channels = job.output->dims[1];
     ref_parallel(step, ebb_operand_elements(job.output) / channels, 32 + 4 * channels,
                  sample_points, &job);
+    return EBB_OK;
+}
+
+/* ---- SampleAxis ---- */
+
+/* An item is one position on the axis, with all that lies inside it. */
+static void sample_positions(void *argument, int64_t begin, int64_t end) {
+    const sampling *job = argument;
+    const ref_split from = ref_split_at(job->image, job->axis);
+    int64_t points = job->grid->dims[1];
+    int64_t lines_per_image = from.before / job->image->dims[0];
+    for (int64_t item = begin; item < end; item++) {
+        int64_t line = item / points;
+        double coordinate = ref_real_at(job->grid, line / lines_per_image * points + item % points);
+        const ref_neighbours along = neighbours_of(job, job->axis, coordinate);
+        (job->radius ? blend : copy_nearest)(
+            ref_span_of(job->output, item * from.after, 1),
+            ref_span_of(job->image, line * from.length * from.after, 1), from.after, &along, 1);
+    }
+}
+
+static ebb_status run_sample_axis(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    sampling job = sampling_of(step);
+    job.axis = ref_axis_attribute(step);
+    const ref_split to = ref_split_at(job.output, job.axis);
+    ref_parallel(step, to.before * to.length, 2 * to.after, sample_positions, &job);
     return EBB_OK;
 }
 
@@ -186,5 +219,6 @@ static ebb_status run_affine_grid(const ebb_step *step, ebb_error *error) {
 const ebb_kernel ref_grid_kernels[] = {
     {.op = "AffineGrid", .run = run_affine_grid},
     {.op = "GridSample", .run = run_grid_sample, .layouts = REF_ANY_LAYOUT},
+    {.domain = "ebb", .op = "SampleAxis", .run = run_sample_axis},
     {0},
 };

@@ -1,4 +1,6 @@
 /* The ops that move elements by strides alone. */
+#include <stdlib.h>
+
 #include "plugins/ref/copy.h"
 #include "plugins/ref/values.h"
 
@@ -78,26 +80,65 @@ static ebb_status run_split(const ebb_step *step, ebb_error *error) {
     return EBB_OK;
 }
 
-static ebb_status run_slice(const ebb_step *step, ebb_error *error) {
-    (void)error;
+/* Leads the walk's source through the slice of input 0, and returns where that starts. */
+static int64_t enter_slice(const ebb_step *step, ebb_walk *walk) {
     const ebb_operand *input = step->inputs[0];
-    const ebb_operand *output = step->outputs[0];
     const ebb_operand *starts = step->inputs[1];
     const ebb_operand *axes = ref_input(step, 3);
     const ebb_operand *steps = ref_input(step, 4);
-    ebb_walk walk = walk_of(output, input, output->dims);
     int64_t offset = 0;
     for (int64_t i = 0; i < ref_length(starts); i++) {
         int64_t axis = axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i;
         int64_t size = input->dims[axis];
-        int64_t start = ref_clamp(ref_from_end(ref_integer_at(starts, i), size), 0, size - 1);
-        offset += start * walk.axes[axis].from;
+        int64_t stride = steps ? ref_integer_at(steps, i) : 1;
+        int64_t start = ref_from_end(ref_integer_at(starts, i), size);
+        int64_t end = ref_from_end(ref_integer_at(step->inputs[2], i), size);
+        start = ref_clamp(start, 0, stride > 0 ? size : size - 1);
+        int64_t distance =
+            stride > 0 ? ref_clamp(end, 0, size) - start : start - ref_clamp(end, -1, size - 1);
+        /* The step is not negated, since it may be INT64_MIN. */
+        walk->axes[axis].size = distance > 0 ? 1 + llabs((distance - 1) / stride) : 0;
+        offset += start * walk->axes[axis].from;
         /* A step that is never taken may be too large to multiply. */
-        if (steps && output->dims[axis] > 1) {
-            walk.axes[axis].from *= ref_integer_at(steps, i);
+        walk->axes[axis].from *= walk->axes[axis].size > 1 ? stride : 1;
+    }
+    return offset;
+}
+
+static ebb_status run_slice(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *input = step->inputs[0];
+    const ebb_operand *output = step->outputs[0];
+    ebb_walk walk = walk_of(output, input, output->dims);
+    int64_t offset = enter_slice(step, &walk);
+    ref_copy(step, &walk, output, 0, input, offset);
+    return EBB_OK;
+}
+
+static ebb_status run_set_slice(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const ebb_operand *output = step->outputs[0];
+    const ebb_operand *value = step->inputs[5];
+    if (output->data != step->inputs[0]->data) {
+        ref_broadcast(step, output, step->inputs[0]);
+    }
+    ebb_walk walk = walk_of(output, output, output->dims);
+    int64_t offset = enter_slice(step, &walk);
+    int64_t value_offset = 0;
+    int64_t value_strides[EBB_MAX_RANK];
+    ebb_strides(value, value_strides);
+    for (int32_t axis = 0; axis < walk.rank; axis++) {
+        int32_t own = axis - (walk.rank - value->rank);
+        ebb_walk_axis *along = &walk.axes[axis];
+        along->to = along->from;
+        along->from = own >= 0 && value->dims[own] > 1 ? value_strides[own] : 0;
+        if (along->to < 0) { /* a destination only goes forwards */
+            offset += (along->size - 1) * along->to;
+            value_offset += (along->size - 1) * along->from;
+            *along = (ebb_walk_axis){along->size, -along->to, -along->from};
         }
     }
-    ref_copy(step, &walk, output, 0, input, offset);
+    ref_copy(step, &walk, output, offset, value, value_offset);
     return EBB_OK;
 }
 
@@ -109,5 +150,6 @@ const ebb_kernel ref_movement_kernels[] = {
     {.op = "Split", .run = run_split},
     {.op = "Transpose", .run = run_transpose},
     {.domain = "ebb", .op = "Reorder", .run = run_broadcast, .layouts = REF_ANY_LAYOUT},
+    {.domain = "ebb", .op = "SetSlice", .run = run_set_slice, .in_place_inputs = REF_INPUT(0)},
     {0},
 };

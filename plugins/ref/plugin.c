@@ -2,12 +2,14 @@
 #include "plugins/ref/ref.h"
 
 static const ebb_kernel *const families[] = {
+    ref_adaptive_pool_kernels,
     ref_arg_max_kernels,
     ref_attention_kernels,
     ref_causal_conv_kernels,
     ref_conv_kernels,
     ref_cumulative_kernels,
     ref_deform_conv_kernels,
+    ref_detection_kernels,
     ref_determinant_kernels,
     ref_einsum_kernels,
     ref_elementwise_kernels,
@@ -24,6 +26,7 @@ static const ebb_kernel *const families[] = {
     ref_normalization_kernels,
     ref_pattern_kernels,
     ref_pool_kernels,
+    ref_proposal_kernels,
     ref_quantize_linear_kernels,
     ref_quantized_matmul_kernels,
     ref_random_kernels,

@@ -9,12 +9,14 @@
 #define REF_ALL_INPUTS UINT32_MAX
 
 /* Each list ends with a kernel that has no `op`. A NULL `domain` stands for ONNX's. */
+extern const ebb_kernel ref_adaptive_pool_kernels[];
 extern const ebb_kernel ref_arg_max_kernels[];
 extern const ebb_kernel ref_attention_kernels[];
 extern const ebb_kernel ref_causal_conv_kernels[];
 extern const ebb_kernel ref_conv_kernels[];
 extern const ebb_kernel ref_cumulative_kernels[];
 extern const ebb_kernel ref_deform_conv_kernels[];
+extern const ebb_kernel ref_detection_kernels[];
 extern const ebb_kernel ref_determinant_kernels[];
 extern const ebb_kernel ref_einsum_kernels[];
 extern const ebb_kernel ref_elementwise_kernels[];
@@ -31,6 +33,7 @@ extern const ebb_kernel ref_ngram_kernels[];
 extern const ebb_kernel ref_normalization_kernels[];
 extern const ebb_kernel ref_pattern_kernels[];
 extern const ebb_kernel ref_pool_kernels[];
+extern const ebb_kernel ref_proposal_kernels[];
 extern const ebb_kernel ref_quantize_linear_kernels[];
 extern const ebb_kernel ref_quantized_matmul_kernels[];
 extern const ebb_kernel ref_random_kernels[];

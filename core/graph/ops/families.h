@@ -9,6 +9,7 @@ extern const ebb_schema ebb_container_schemas[];
 extern const ebb_schema ebb_control_schemas[];
 extern const ebb_schema ebb_convolution_schemas[];
 extern const ebb_schema ebb_creation_schemas[];
+extern const ebb_schema ebb_detection_schemas[];
 extern const ebb_schema ebb_einsum_schemas[];
 extern const ebb_schema ebb_elementwise_schemas[];
 extern const ebb_schema ebb_indexing_schemas[];

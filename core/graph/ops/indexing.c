@@ -2,7 +2,7 @@
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
 
-enum { DATA, STARTS, ENDS, AXES, STEPS };
+enum { DATA, STARTS, ENDS, AXES, STEPS, UPDATES };
 
 static int64_t slice_length(int64_t dim, int64_t start, int64_t end, int64_t step) {
     start += start < 0 ? dim : 0;
@@ -65,6 +65,13 @@ static ebb_status infer_slice(const ebb_inference *inference, ebb_error *error) 
     return EBB_OK;
 }
 
+static ebb_status infer_set_slice(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(infer_slice(inference, error));
+    EBB_TRY(ebb_require_broadcast_to(inference, UPDATES, "the value", ebb_output_shape(inference),
+                                     error));
+    return ebb_infer_same_shape(inference, error);
+}
+
 static ebb_status infer_gather(const ebb_inference *inference, ebb_error *error) {
     const ebb_shape *data = ebb_input_shape(inference, 0);
     const ebb_shape *indices = ebb_input_shape(inference, 1);
@@ -84,9 +91,12 @@ static ebb_status infer_gather(const ebb_inference *inference, ebb_error *error)
     return EBB_OK;
 }
 
+#define BOUNDS (EBB_INPUT(STARTS) | EBB_INPUT(ENDS) | EBB_INPUT(AXES) | EBB_INPUT(STEPS))
+
 const ebb_schema ebb_indexing_schemas[] = {
-    {EBB_OP("Slice", "TIIII", 3, "T", infer_slice),
-     .host_inputs = EBB_INPUT(STARTS) | EBB_INPUT(ENDS) | EBB_INPUT(AXES) | EBB_INPUT(STEPS)},
+    {EBB_OP("Slice", "TIIII", 3, "T", infer_slice), .host_inputs = BOUNDS},
+    {EBB_OP("SetSlice", "TIIIIT", 6, "T", infer_set_slice), .domain = EBB_DOMAIN,
+     .host_inputs = BOUNDS},
     {EBB_OP("Gather", "TI", 2, "T", infer_gather),
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", 0))},
     {0},

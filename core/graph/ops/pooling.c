@@ -87,6 +87,23 @@ static ebb_status infer_unpool(const ebb_inference *inference, ebb_error *error)
     return EBB_OK;
 }
 
+static ebb_status infer_adaptive_pool(const ebb_inference *inference, ebb_error *error) {
+    ebb_shape *output = ebb_output_shape(inference);
+    *output = *ebb_input_shape(inference, 0);
+    int32_t axis = 0;
+    ebb_list size;
+    EBB_TRY(ebb_read_axis(inference, output->rank, &axis, error));
+    EBB_TRY(ebb_require_single(inference, 1, "size", error));
+    EBB_TRY(ebb_read_input_list(inference, 1, "size", &size, error));
+    EBB_TRY(ebb_require_range(&size, 1, INT32_MAX, error));
+    if (output->dims[axis] == 0 || output->dims[axis] > INT32_MAX) {
+        return EBB_REFUSE(error, "axis %d of shape %s must have from 1 to %d positions to pool",
+                          axis, ebb_shape_text(output).text, INT32_MAX);
+    }
+    output->dims[axis] = size.values[0];
+    return EBB_OK;
+}
+
 #define POOL_ATTRIBUTES                                                                            \
     EBB_WINDOW_ATTRIBUTES, EBB_MUST_HAVE("kernel_shape", INTS), EBB_INT("ceil_mode", 0)
 
@@ -104,5 +121,8 @@ const ebb_schema ebb_pooling_schemas[] = {
      .attributes = EBB_ATTRIBUTES(EBB_INT("p", 2))},
     {EBB_OP("MaxUnpool", "Fll", 2, "F", infer_unpool), .host_inputs = EBB_INPUT(2),
      .attributes = EBB_ATTRIBUTES(EBB_WINDOW_ATTRIBUTES, EBB_MUST_HAVE("kernel_shape", INTS))},
+    {EBB_OP("AdaptivePool", "Fl", 2, "F", infer_adaptive_pool), .domain = EBB_DOMAIN,
+     .host_inputs = EBB_INPUT(1),
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("axis", INT), EBB_CHOICE("mode", "avg", "max"))},
     {0},
 };

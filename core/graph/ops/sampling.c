@@ -61,6 +61,18 @@ static ebb_status infer_grid_sample(const ebb_inference *inference, ebb_error *e
     return EBB_OK;
 }
 
+static ebb_status infer_sample_axis(const ebb_inference *inference, ebb_error *error) {
+    ebb_shape *output = ebb_output_shape(inference);
+    *output = *ebb_input_shape(inference, 0);
+    int32_t axis = 0;
+    EBB_TRY(ebb_require_spatial_input(inference, error));
+    EBB_TRY(ebb_read_axis(inference, output->rank, &axis, error));
+    ebb_shape points = {2, {output->dims[EBB_BATCH_AXIS], EBB_UNKNOWN}};
+    EBB_TRY(ebb_require_shape(inference, 1, "the coordinates", &points, error));
+    output->dims[axis] = points.dims[1];
+    return axis == EBB_BATCH_AXIS ? EBB_REFUSE(error, "axis 0 is the batch") : EBB_OK;
+}
+
 static ebb_status infer_affine_grid(const ebb_inference *inference, ebb_error *error) {
     bool align_corners = false;
     ebb_shape image;
@@ -82,6 +94,10 @@ static ebb_status infer_affine_grid(const ebb_inference *inference, ebb_error *e
     return EBB_OK;
 }
 
+#define GRID_ATTRIBUTES                                                                            \
+    EBB_INT("align_corners", 0), EBB_CHOICE("mode", "linear", "nearest", "cubic"),                 \
+        EBB_CHOICE("padding_mode", "zeros", "border", "reflection")
+
 const ebb_schema ebb_sampling_schemas[] = {
     {EBB_OP("RoiAlign", "FFl", 3, "F", infer_roi_align), .layout_inputs = EBB_INPUT(0),
      .attributes = EBB_ATTRIBUTES(
@@ -92,9 +108,9 @@ const ebb_schema ebb_sampling_schemas[] = {
      .attributes =
          EBB_ATTRIBUTES(EBB_MUST_HAVE("pooled_shape", INTS), EBB_FLOAT("spatial_scale", 1.0F))},
     {EBB_OP("GridSample", "TF", 2, "T", infer_grid_sample), .layout_inputs = EBB_INPUT(0),
-     .attributes = EBB_ATTRIBUTES(EBB_INT("align_corners", 0),
-                                  EBB_CHOICE("mode", "linear", "nearest", "cubic"),
-                                  EBB_CHOICE("padding_mode", "zeros", "border", "reflection"))},
+     .attributes = EBB_ATTRIBUTES(GRID_ATTRIBUTES)},
+    {EBB_OP("SampleAxis", "TF", 2, "T", infer_sample_axis), .domain = EBB_DOMAIN,
+     .attributes = EBB_ATTRIBUTES(GRID_ATTRIBUTES, EBB_MUST_HAVE("axis", INT))},
     {EBB_OP("AffineGrid", "Fl", 2, "F", infer_affine_grid), .host_inputs = EBB_INPUT(1),
      .attributes = EBB_ATTRIBUTES(EBB_INT("align_corners", 0))},
     {0},
