@@ -4,13 +4,11 @@
 #include "api/backends.h"
 #include "api/entry.h"
 #include "api/values.h"
-#include "formats/onnx/onnx.h"
+#include "formats/import.h"
 
 typedef struct load_request {
     ebb_runtime *runtime;
-    const char *path; /* or NULL, for bytes */
-    const void *bytes;
-    size_t size;
+    ebb_model_source source;
     const ebb_settings *overrides;
     ebb_settings settings; /* the runtime's, with the overrides on top */
     const char *name;
@@ -82,10 +80,7 @@ static ebb_status build(ebb_model *model, const load_request *request, ebb_error
         (int32_t)ebb_settings_number(settings, "runtime", "precision", EBB_PRECISION_FP32);
     network->dice.seeded = ebb_settings_text(settings, "runtime", "seed") != NULL;
     network->dice.seed = ebb_settings_number(settings, "runtime", "seed", 0);
-    EBB_TRY(request->path
-                ? ebb_onnx_import_file(&network->module, request->path, error)
-                : ebb_onnx_import_bytes(&network->module, request->bytes, request->size,
-                                        ebb_settings_text(settings, "model", "data_dir"), error));
+    EBB_TRY(ebb_import_model(&network->module, &request->source, error));
     const ebb_module *module = &network->module;
     EBB_TRY(place_ports(settings, "device_inputs", module->inputs, module->main->input_count,
                         first_device(&order), error));
@@ -137,7 +132,9 @@ static ebb_status load(load_request *request, ebb_error *error) {
     ebb_status status = ebb_settings_merge(&request->settings, &runtime->settings, error);
     status = status == EBB_OK ? ebb_settings_merge(&request->settings, request->overrides, error)
                               : status;
-    const char *source = request->path ? request->path : "model from memory";
+    request->source.weights_path = ebb_settings_text(&request->settings, "model", "weights");
+    request->source.data_dir = ebb_settings_text(&request->settings, "model", "data_dir");
+    const char *source = request->source.path ? request->source.path : "model from memory";
     const char *name = ebb_settings_text(&request->settings, "model", "name");
     request->name = name ? name : source;
     if (status == EBB_OK) {
@@ -158,20 +155,30 @@ ebb_status ebb_model_load(ebb_runtime *runtime, const char *path, const ebb_sett
     *out_model = NULL;
     EBB_REQUIRE(runtime, error);
     EBB_REQUIRE(path, error);
-    return load(&(load_request){runtime, path, .overrides = settings, .out_model = out_model},
-                error);
+    return load(&(load_request){runtime, {.path = path}, settings, .out_model = out_model}, error);
 }
 
 ebb_status ebb_model_load_bytes(ebb_runtime *runtime, const void *bytes, size_t size,
                                 const ebb_settings *settings, ebb_model **out_model,
                                 ebb_error *error) {
+    return ebb_model_load_bytes_with_weights(runtime, bytes, size, NULL, 0, settings, out_model,
+                                             error);
+}
+
+ebb_status ebb_model_load_bytes_with_weights(ebb_runtime *runtime, const void *bytes, size_t size,
+                                             const void *weights, size_t weights_size,
+                                             const ebb_settings *settings, ebb_model **out_model,
+                                             ebb_error *error) {
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(out_model, error);
     *out_model = NULL;
     EBB_REQUIRE(runtime, error);
     EBB_REQUIRE(bytes, error);
-    return load(&(load_request){runtime, NULL, bytes, size, settings, .out_model = out_model},
-                error);
+    if (weights_size > 0) {
+        EBB_REQUIRE(weights, error);
+    }
+    const ebb_model_source source = {.bytes = {bytes, size}, .weights = {weights, weights_size}};
+    return load(&(load_request){runtime, source, settings, .out_model = out_model}, error);
 }
 
 void ebb_model_release(ebb_model *model) {

@@ -43,6 +43,7 @@ static const struct key {
     {"model", "name", .per_model = true},
     {"model", "memory_limit", true, .parse = ebb_parse_limit, A_LIMIT},
     {"model", "data_dir", .per_model = true},
+    {"model", "weights", .per_model = true},
     {"model", "device_inputs", .per_model = true},
     {"model", "device_outputs", .per_model = true},
     {"debug", "keep_plugins_mapped", .parse = ebb_parse_switch, A_SWITCH},

@@ -38,6 +38,17 @@ ebb_status ebb_file_open(const char *path, int *out_file, uint64_t *out_size, eb
     return status;
 }
 
+bool ebb_path_may_leave_folder(const char *path) {
+    for (const char *part = path; *part; part += strspn(part, "/")) {
+        const size_t length = strcspn(part, "/");
+        if (length == 0 || (length == 2 && strncmp(part, "..", 2) == 0)) {
+            return true;
+        }
+        part += length;
+    }
+    return false;
+}
+
 typedef struct signature {
     const char *magic;
     size_t size;
@@ -49,7 +60,6 @@ typedef struct signature {
 #define MAGIC(literal) literal, sizeof(literal) - 1
 
 static const char web_page[] = "an HTML page; download the raw file, not the page that shows it";
-static const char paddle_model[] = "a Paddle model; convert it with paddle2onnx";
 
 /* The first that matches is taken. */
 static const signature signatures[] = {
@@ -61,15 +71,13 @@ static const signature signatures[] = {
     {MAGIC("<!doctype"), 0, 16, web_page},
     {MAGIC("PK\3\4"), 0, 0, "a zip archive, such as a PyTorch checkpoint; export it to ONNX"},
     {MAGIC("\0\0\0\0{"), 4, 4, "a safetensors file, which holds weights but no graph"},
-    /* The first block of a ProgramDesc: index 0, parent -1. */
-    {MAGIC("\x08\0\x10\xff\xff\xff\xff"), 2, 6, paddle_model},
-    {MAGIC("\"base_code\""), 1, 16, paddle_model},
     {MAGIC("ORTM"), 4, 4, "a model in ONNX Runtime's .ort format; use the .onnx it came from"},
     {MAGIC("TFL3"), 4, 4, "a TensorFlow Lite model"},
     {MAGIC("GGUF"), 0, 0, "a GGUF model"},
     {MAGIC("\x89HDF"), 0, 0, "an HDF5 file, such as a Keras model"},
     {MAGIC("\x80\2"), 0, 0, "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
-    {MAGIC("\x80\4"), 0, 0, "a Python pickle"},
+    {MAGIC("\x80\4"), 0, 0,
+     "a Python pickle, such as a Paddle checkpoint (.pdparams); export it with paddle.jit.save"},
     {MAGIC("\x93NUMPY"), 0, 0, "a NumPy array"},
     {MAGIC("\x89PNG"), 0, 0, "a PNG image"},
     {MAGIC("\xff\xd8\xff"), 0, 0, "a JPEG image"},

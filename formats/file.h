@@ -10,6 +10,9 @@
 EBB_MUST_CHECK ebb_status ebb_file_open(const char *path, int *out_file, uint64_t *out_size,
                                         ebb_error *error);
 
+/* Whether it is absolute or has a ".." in it. Even "a/../b" counts, since "a" may be a link. */
+bool ebb_path_may_leave_folder(const char *path);
+
 /* What a file that failed to import seems to be, such as "a PNG image", or NULL. */
 const char *ebb_file_describe(ebb_bytes contents);
 

@@ -56,18 +56,6 @@ static ebb_status read_extent(ebb_pb_cursor entries, extent *out_extent, ebb_err
     return EBB_OK;
 }
 
-/* Even "a/../b" counts, since "a" may be a link. */
-static bool may_leave_folder(const char *location) {
-    for (const char *part = location; *part; part += strspn(part, "/")) {
-        const size_t length = strcspn(part, "/");
-        if (length == 0 || (length == 2 && strncmp(part, "..", 2) == 0)) {
-            return true;
-        }
-        part += length;
-    }
-    return false;
-}
-
 static ebb_status examine_file(ebb_onnx_importer *importer, ebb_bytes location, data_file *file) {
     if (!importer->data_dir) {
         return EBB_FAIL(importer->error, EBB_ERROR_MODEL,
@@ -78,7 +66,7 @@ static ebb_status examine_file(ebb_onnx_importer *importer, ebb_bytes location, 
     if (!relative) {
         return EBB_ERROR_MEMORY;
     }
-    if (may_leave_folder(relative)) {
+    if (ebb_path_may_leave_folder(relative)) {
         return EBB_FAIL(importer->error, EBB_ERROR_MODEL,
                         "the path must stay inside the model's folder: it may not be absolute or "
                         "contain '..'");

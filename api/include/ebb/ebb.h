@@ -170,7 +170,8 @@ EBB_API void *ebb_tensor_data(const ebb_tensor *tensor);         /* an address o
 
 /* ---- Models ---- */
 
-/* Loads an ONNX model. Nothing depends on the file, or on `bytes`, once the call returns.
+/* Loads an ONNX model, or a Paddle inference model from its graph, its weights or its folder.
+ * Nothing depends on the files, or on the bytes, once the call returns.
  * `settings` may be NULL; it overrides the runtime's for this model, in the keys that allow it. */
 EBB_FALLIBLE ebb_status ebb_model_load(ebb_runtime *runtime, const char *path,
                                        const ebb_settings *settings, ebb_model **out_model,
@@ -179,6 +180,12 @@ EBB_FALLIBLE ebb_status ebb_model_load(ebb_runtime *runtime, const char *path,
 EBB_FALLIBLE ebb_status ebb_model_load_bytes(ebb_runtime *runtime, const void *bytes, size_t size,
                                              const ebb_settings *settings, ebb_model **out_model,
                                              ebb_error *error);
+/* For a Paddle model: `bytes` are its graph, and `weights` what its .pdiparams file holds. */
+EBB_FALLIBLE ebb_status ebb_model_load_bytes_with_weights(ebb_runtime *runtime, const void *bytes,
+                                                          size_t size, const void *weights,
+                                                          size_t weights_size,
+                                                          const ebb_settings *settings,
+                                                          ebb_model **out_model, ebb_error *error);
 EBB_API void ebb_model_release(ebb_model *model);
 
 typedef struct ebb_port_info {
@@ -209,7 +216,7 @@ EBB_API size_t ebb_model_output_count(const ebb_model *model);
 EBB_API const ebb_port_info *ebb_model_input_at(const ebb_model *model, size_t index);
 EBB_API const ebb_port_info *ebb_model_output_at(const ebb_model *model, size_t index);
 EBB_API const ebb_node_info *ebb_model_node_at(const ebb_model *model, size_t index);
-/* The file's own keys, and its fixed fields under "onnx.", such as "onnx.producer_name". */
+/* The file's own keys, and its fixed fields under "onnx." or "paddle.". */
 EBB_API const ebb_metadata_entry *ebb_model_metadata_at(const ebb_model *model, size_t index);
 
 /* The callbacks are called on the running thread, and must not load, plan, run or release anything.
