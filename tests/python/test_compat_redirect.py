@@ -53,16 +53,16 @@ def test_a_script_runs_as_python_would_run_it(tmp_path):
     write(tmp_path / "app" / "neighbour.py", "import onnxruntime")
     code = """
         import sys, neighbour
-        print(__name__, __file__, sys.argv, neighbour.onnxruntime.__name__)
+        print(__name__, __file__, sys.argv[1:], neighbour.onnxruntime.__name__)
         sys.exit(7)
     """
     write(tmp_path / "app" / "user.py", code)
     done = python("-m", "ebb.compat", "app/user.py", "-m", "--help", cwd=tmp_path)
-    expected = "__main__ app/user.py ['app/user.py', '-m', '--help'] ebb.compat.onnxruntime\n"
+    expected = f"__main__ {tmp_path}/app/user.py ['-m', '--help'] ebb.compat.onnxruntime\n"
     assert (done.returncode, done.stdout) == (7, expected)
     done = python("-m", "ebb.compat", "-m", "user", "x", cwd=tmp_path / "app")
     assert done.returncode == 7
-    assert done.stdout.endswith("user.py', 'x'] ebb.compat.onnxruntime\n")
+    assert done.stdout.endswith("user.py ['x'] ebb.compat.onnxruntime\n")
 
 
 @pytest.mark.parametrize(

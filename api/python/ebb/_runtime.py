@@ -65,8 +65,6 @@ class Runtime:
         has an unusual name or place. `settings` holds the keys that one model may have. The other
         keywords are short for `model.name`, `runtime.backends` and `model.memory_limit`.
         """
-        if weights is not None and isinstance(weights, _PATHS) != isinstance(source, _PATHS):
-            raise TypeError("a model and its weights must both be paths, or both be bytes")
         short: Settings = {
             "model.weights": weights if isinstance(weights, _PATHS) else None,
             "model.name": name,
@@ -74,10 +72,14 @@ class Runtime:
             "model.memory_limit": memory_limit,
         }
         own = _settings.apply(_native.Settings(), settings, short)
-        if isinstance(source, _PATHS):
+        if isinstance(source, _PATHS) and (weights is None or isinstance(weights, _PATHS)):
             handle = self._handle.load_file(own, os.fsencode(source))
-        else:
+        elif isinstance(source, _PATHS) or isinstance(weights, _PATHS):
+            raise TypeError("a model and its weights must both be paths, or both be bytes")
+        elif weights is None:
             handle = self._handle.load_bytes(own, source)
+        else:
+            handle = self._handle.load_bytes(own, source, weights)
         model = Model(self, handle, self._converter)
         self._models[id(model)] = model
         return model

@@ -53,6 +53,7 @@ typedef struct model_source {
     py_settings *settings;
     const char *path; /* or NULL, for bytes */
     Py_buffer bytes;
+    Py_buffer weights; /* if `weights.obj` */
 } model_source;
 
 static ebb_status load_source(ebb_runtime *runtime, const model_source *source,
@@ -60,6 +61,11 @@ static ebb_status load_source(ebb_runtime *runtime, const model_source *source,
     const ebb_settings *settings = source->settings->handle;
     if (source->path) {
         return ebb_model_load(runtime, source->path, settings, out_model, error);
+    }
+    if (source->weights.obj) {
+        return ebb_model_load_bytes_with_weights(
+            runtime, source->bytes.buf, (size_t)source->bytes.len, source->weights.buf,
+            (size_t)source->weights.len, settings, out_model, error);
     }
     return ebb_model_load_bytes(runtime, source->bytes.buf, (size_t)source->bytes.len, settings,
                                 out_model, error);
@@ -97,12 +103,13 @@ PyObject *py_model_load_file(PyObject *runtime, PyObject *arguments) {
 
 PyObject *py_model_load_bytes(PyObject *runtime, PyObject *arguments) {
     model_source source = {0};
-    if (!PyArg_ParseTuple(arguments, "O!y*", py_type(py_state_of(runtime), TYPE_SETTINGS),
-                          &source.settings, &source.bytes)) {
+    if (!PyArg_ParseTuple(arguments, "O!y*|y*", py_type(py_state_of(runtime), TYPE_SETTINGS),
+                          &source.settings, &source.bytes, &source.weights)) {
         return NULL;
     }
     PyObject *model = load((py_runtime *)runtime, &source);
     PyBuffer_Release(&source.bytes);
+    PyBuffer_Release(&source.weights);
     return model;
 }
 

@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> int:
     if is_module:
         runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
     else:
-        runpy.run_path(arguments[0], run_name="__main__")
+        runpy.run_path(os.path.abspath(arguments[0]), run_name="__main__")
     return 0
 
 
