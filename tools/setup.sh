@@ -62,11 +62,12 @@ install_python_packages() {
     fi
 }
 
-# Nothing else depends on them, so a change to their pins leaves the rest of .venv alone.
-install_peers() {
-    if ! cmp --silent requirements/peers.txt .venv/has-peers; then
-        pip_install peers --no-deps
-        cp requirements/peers.txt .venv/has-peers
+# install_apart NAME [PIP_OPTION]...
+# Nothing else depends on these, so a change to their pins leaves the rest of .venv alone.
+install_apart() {
+    if ! cmp --silent "requirements/$1.txt" ".venv/has-$1"; then
+        pip_install "$1" --no-deps --no-compile "${@:2}"
+        cp "requirements/$1.txt" ".venv/has-$1"
     fi
 }
 
@@ -93,7 +94,7 @@ peers)
     install_system_packages "${test_packages[@]}"
     level="test"
     install_python_packages
-    install_peers
+    install_apart peers
     ;;
 lint) install_system_packages "${lint_packages[@]}" ;;
 *)
@@ -102,3 +103,7 @@ lint) install_system_packages "${lint_packages[@]}" ;;
     ;;
 esac
 install_python_packages
+if [[ $level != demo ]]; then
+    install_apart paddle
+    install_apart paddle2 --upgrade --target .venv/paddle2
+fi

@@ -137,6 +137,11 @@ static inline size_t pd_length(const pd_builder *self, size_t operand) {
     return self->op->inputs[operand].count;
 }
 
+/* For an op that Paddle 2 replaced by one whose name ends in "_v2". */
+static inline bool pd_is_from_paddle_1(const pd_builder *self) {
+    return !self->program->is_pir && !strstr(self->op->type, "_v2");
+}
+
 ebb_value *pd_member(pd_builder *self, size_t operand, size_t index);
 ebb_value *pd_input(pd_builder *self, size_t operand);
 /* NULL if it is left out. */

@@ -42,6 +42,11 @@ static bounds read_bounds(pd_builder *self, size_t first) {
     if (pd_length(self, first + 2) || pd_attribute_named(self, "strides|steps")) {
         result.steps = pd_list_setting(self, first + 2, "strides|steps");
     }
+    if (result.steps && !self->program->is_pir) { /* backwards, an end of -1 is before the first */
+        ebb_value *to_first = PD_OP(self, "And", pd_with_number(self, "Less", result.steps, 0),
+                                    pd_with_number(self, "Equal", result.ends, -1));
+        result.ends = PD_OP(self, "Where", to_first, PD_CONSTANTS(self, INT64_MIN), result.ends);
+    }
     return result;
 }
 

@@ -115,8 +115,7 @@ void pd_softmax(pd_builder *self) {
 /* Paddle 1's ids end in an axis of size 1. */
 static ebb_value *ids_of(pd_builder *self) {
     ebb_value *ids = pd_input(self, 0);
-    const bool has_last_axis = !self->program->is_pir && !strstr(self->op->type, "_v2");
-    return has_last_axis ? PD_OP(self, "Squeeze", ids, PD_CONSTANTS(self, -1)) : ids;
+    return pd_is_from_paddle_1(self) ? PD_OP(self, "Squeeze", ids, PD_CONSTANTS(self, -1)) : ids;
 }
 
 void pd_embedding(pd_builder *self) {

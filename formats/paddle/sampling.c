@@ -37,7 +37,10 @@ static const char *coordinates_of(pd_builder *self, const char *mode) {
     }
     const bool from_corner = strcmp(mode, "nearest") == 0 ||
                              (strcmp(mode, "linear") == 0 && pd_int(self, "align_mode", 1) == 1);
-    return from_corner ? "asymmetric" : "half_pixel";
+    if (from_corner) {
+        return "asymmetric";
+    }
+    return strcmp(mode, "linear") == 0 ? "pytorch_half_pixel" : "half_pixel";
 }
 
 void pd_interpolate(pd_builder *self) {
@@ -53,6 +56,12 @@ void pd_interpolate(pd_builder *self) {
     if (!sizes) {
         scales = all_scales(
             self, pd_length(self, SCALE) ? pd_input(self, SCALE) : pd_floats(self, "scale"), rank);
+    }
+    /* These two go by the result's whole size, and not by the scale that gave it. */
+    if (scales && (pd_int(self, "align_corners", true) || pd_is_from_paddle_1(self))) {
+        ebb_value *dims = pd_cast(self, PD_OP(self, "Shape", x), EBB_FLOAT32);
+        sizes = pd_cast(self, PD_OP(self, "Mul", dims, scales), EBB_INT64);
+        scales = NULL;
     }
     const char *rounding = pd_int(self, "align_corners", true) ? "round_prefer_ceil" : "floor";
     x = PD_OP_WITH(self, "Resize",

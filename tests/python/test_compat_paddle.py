@@ -13,9 +13,9 @@ import pytest
 import cards
 import ebb
 import support
-from benchmark.workloads import RAPIDOCR_PADDLE
 from ebb.compat import paddle_inference as inference
 from ebb.compat.paddle_inference._passes import counterparts
+from models.paddle_exports import RAPIDOCR_PADDLE
 from package_support import python, script
 from support import assert_matches
 
