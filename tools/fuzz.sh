@@ -19,7 +19,7 @@ PYTHONPATH=tools/python .venv/bin/python tests/fuzz/seed.py build-fuzz
 
 cd build-fuzz
 export ASAN_OPTIONS=intercept_tls_get_addr=0 # see tests/CMakeLists.txt
-for target in model tensor; do
+for target in model paddle tensor; do
     if (($#)); then
         corpus=corpus/$target
         options=("-max_total_time=$1" -entropic_scale_per_exec_time=1)
@@ -31,6 +31,7 @@ for target in model tensor; do
         rm -rf "$corpus"
     fi
     mkdir -p "$corpus"
-    "tests/fuzz_$target" -max_len=8192 -timeout=120 -print_final_stats=1 "${options[@]}" \
+    [[ $target == paddle ]] && length=32768 || length=8192
+    "tests/fuzz_$target" "-max_len=$length" -timeout=120 -print_final_stats=1 "${options[@]}" \
         "$corpus" "seeds/$target"
 done

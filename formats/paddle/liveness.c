@@ -3,13 +3,24 @@
  * out, and lets a run free them. */
 #include "formats/paddle/program.h"
 
+#define MOST_OPERANDS ((size_t)4 * EBB_MAX_NODES)
+
 typedef struct pd_writer {
     pd_op *op;
     struct pd_writer *next;
 } pd_writer;
 
-static ebb_status note_writers(const pd_program *program, const pd_block *block) {
+/* In PIR one long list can be an operand of any number of ops, at no cost to the file. */
+static ebb_status count_operands(pd_program *program, const pd_op *op) {
+    for (size_t i = 0; i < PD_MOST_INPUTS; i++) {
+        program->operand_count += op->inputs[i].count;
+    }
+    return pd_check_count(program, program->operand_count, MOST_OPERANDS, "operands in all");
+}
+
+static ebb_status note_writers(pd_program *program, const pd_block *block) {
     for (pd_op *op = block ? block->first : NULL; op; op = op->next) {
+        EBB_TRY(count_operands(program, op));
         for (const pd_slot *slot = op->outputs; slot < op->outputs + PD_MOST_OUTPUTS; slot++) {
             for (size_t i = 0; i < slot->count; i++) {
                 pd_writer *writer = pd_allocate(program, 1, sizeof *writer);

@@ -98,6 +98,7 @@ typedef struct pd_program {
     pd_variable *weights;
     size_t weight_count;
     size_t op_count;
+    size_t operand_count;
     ebb_table op_types;
     struct pd_op_type *unsupported; /* the latest met */
 } pd_program;

@@ -1,13 +1,10 @@
-/* Changes one field of a protobuf and mends the lengths around it. Left to libFuzzer's own
- * mutations, nearly every model is damaged, and gets no further than the first scan. */
+#include "tests/fuzz/mutator.h"
+
 #include <float.h>
 #include <math.h>
 #include <pb_decode.h>
 #include <pb_encode.h>
-#include <stdbool.h>
 #include <string.h>
-
-#include "tests/fuzz/fuzzer.h"
 
 enum { MOST_DEPTH = 40, MOST_VARINT_BYTES = 10 };
 
@@ -19,11 +16,11 @@ typedef struct field {
     size_t end;
 } field;
 
-static size_t below(unsigned *seed, size_t bound) {
+size_t below(unsigned *seed, size_t bound) {
     return (size_t)rand_r(seed) % bound;
 }
 
-static int64_t awkward_integer(unsigned *seed) {
+int64_t awkward_integer(unsigned *seed) {
     static const int64_t edges[] = {0,         16,        255,       65536,
                                     INT32_MAX, INT32_MIN, 1LL << 32, 1LL << 40,
                                     1LL << 47, 1LL << 62, INT64_MAX, INT64_MIN};
@@ -34,7 +31,7 @@ static int64_t awkward_integer(unsigned *seed) {
                      1);
 }
 
-static float awkward_float(unsigned *seed) {
+float awkward_float(unsigned *seed) {
     static const float sizes[] = {0,    1e-40F, 1e-9F,   0.5F,     1,  3,
                                   3e9F, 1e19F,  FLT_MAX, INFINITY, NAN};
     return sizes[below(seed, sizeof sizes / sizeof *sizes)] * (below(seed, 3) ? 1.0F : -1.0F);
@@ -133,35 +130,6 @@ static size_t mutate(uint8_t *data, size_t size, size_t room, int depth, unsigne
     return size;
 }
 
-/* A model's inputs must agree in their dims and types, so one of those changes wherever it is
- * declared. They are recognised by the bytes around them: -1 is any byte. */
-static void change_everywhere(uint8_t *data, size_t size, unsigned *seed) {
-    enum { LENGTH = 5, VALUE = 3 };
-    static const int dim[LENGTH] = {0x0a, 2, 0x08, -1, -1};
-    static const int element_type[LENGTH] = {0x0a, -1, 0x08, -1, 0x12};
-    static const uint8_t sizes[] = {0, 0, 1, 1, 2, 3, 4, 5, 8, 17, 64, 127};
-    const int *pattern = below(seed, 3) ? dim : element_type;
-    const uint8_t fresh = pattern == dim ? sizes[below(seed, sizeof sizes)]
-                                         : (uint8_t)(1 + below(seed, EBB_BFLOAT16));
-    const size_t start = below(seed, size);
-    int old = -1;
-    for (size_t step = 0; step < size; step++) {
-        const size_t at = (start + step) % size;
-        bool matches = at + LENGTH <= size;
-        for (size_t i = 0; matches && i < LENGTH; i++) {
-            matches = pattern[i] < 0 || data[at + i] == pattern[i];
-        }
-        if (matches && (old < 0 || data[at + VALUE] == old)) {
-            old = data[at + VALUE];
-            data[at + VALUE] = fresh;
-        }
-    }
-}
-
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
-    if (size && below(&seed, 4) == 0) {
-        change_everywhere(data, size, &seed);
-        return size;
-    }
-    return mutate(data, size, room, 0, &seed);
+size_t mutate_protobuf(uint8_t *data, size_t size, size_t room, unsigned *seed) {
+    return mutate(data, size, room, 0, seed);
 }

@@ -1,7 +1,8 @@
-"""Writes the fuzzers' first inputs, from the onnx package's test cases and Ebb's test models."""
+"""Writes the fuzzers' first inputs, from the onnx package's test cases and Ebb's own."""
 
 import argparse
 import io
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,11 +10,14 @@ import numpy as np
 import onnx
 import onnx.parser
 from onnx import helper, numpy_helper
+from paddle.base.proto import framework_pb2
 
 from models import forms
+from models.paddle_exports import exported, has_paddle_2
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data"
-MOST_BYTES = 8192
+PADDLE_CASES = Path(__file__).resolve().parents[1] / "python" / "paddle_cases.py"
+MOST_BYTES = {"model": 8192, "paddle": 32768, "tensor": 8192}  # as in tools/fuzz.sh
 
 # What the package has no case of, by opset. x is 1x4x2x2.
 MORE_NODES = [
@@ -75,6 +79,32 @@ def models(build: Path) -> Iterator[bytes]:
         yield path.read_bytes()
 
 
+def short_graph(folder: Path) -> bytes:
+    """Without call stacks and training flags, which are most of a file."""
+    if (folder / "model.json").exists():
+
+        def drop_flags(members: dict[str, object]) -> dict[str, object]:
+            return {key: value for key, value in members.items() if key != "OA"}
+
+        graph = json.loads((folder / "model.json").read_bytes(), object_hook=drop_flags)
+        return json.dumps(graph, separators=(",", ":")).encode()
+    program = framework_pb2.ProgramDesc.FromString((folder / "model.pdmodel").read_bytes())
+    program.ClearField("op_version_map")
+    for op in (op for block in program.blocks for op in block.ops):
+        for attribute in [at for at in op.attrs if at.name.startswith(("op_", "use_", "with_"))]:
+            op.attrs.remove(attribute)
+    for variable in (variable for block in program.blocks for variable in block.vars):
+        variable.ClearField("attrs")
+    return bytes(program.SerializeToString())
+
+
+def paddle_models() -> Iterator[bytes]:
+    for major in (2, 3) if has_paddle_2() else (3,):
+        for folder in sorted(exported(PADDLE_CASES, major).iterdir()):
+            weights = [b"<weights>" + path.read_bytes() for path in folder.glob("*.pdiparams")]
+            yield b"".join([short_graph(folder), *weights])
+
+
 def tensors() -> Iterator[bytes]:
     for code in ("?", "i1", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"):
         for shape in ((), (0, 2), (2, 3, 2)):
@@ -94,8 +124,9 @@ if __name__ == "__main__":
     parser.add_argument("build", type=Path, help="the fuzz preset's folder; receives seeds/")
     build = parser.parse_args().build
     root = build / "seeds"
-    for name, seeds in (("model", models(build)), ("tensor", tensors())):
+    all_seeds = {"model": models(build), "paddle": paddle_models(), "tensor": tensors()}
+    for name, seeds in all_seeds.items():
         (root / name).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
-            if len(seed) <= MOST_BYTES:
+            if len(seed) <= MOST_BYTES[name]:
                 (root / name / f"seed-{number}").write_bytes(seed)

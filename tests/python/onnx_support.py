@@ -18,12 +18,12 @@ def refusal(model: Path | bytes | onnx.ModelProto, *flags) -> str:
     return done.stderr
 
 
+def varint(value: int) -> bytes:
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
 def header(number: int, size: int) -> bytes:
     """What precedes `size` bytes in a protobuf's field, for files that its library cannot write."""
-
-    def varint(value):
-        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
     return varint(number << 3 | 2) + varint(size)
 
 

@@ -126,6 +126,17 @@ def size(x, axis):
     return paddle.shape(x)[axis]
 
 
+def pasted_masks(image, grid):
+    """As Mask R-CNN does it: the grid is one row and one column, expanded."""
+    shape = paddle.shape(grid)[:3]
+    row, column = grid[:, 0, :, 0].unsqueeze(1), grid[:, :, 0, 1].unsqueeze(2)
+    return F.grid_sample(image, paddle.stack([row.expand(shape), column.expand(shape)], 3))
+
+
+def activation(function):
+    return lambda x: function(4 * x)
+
+
 def pool(function, *arguments, **options):
     return lambda image: function(image, *arguments, **options)
 
@@ -134,9 +145,9 @@ def resize(**options):
     return lambda image: F.interpolate(image, **options)
 
 
-FUNCTIONS = """abs sign reciprocal exp sin cos tan atan sinh cosh erf floor ceil square isfinite isnan
-    isinf tanh tril triu numel shape nonzero argsort sort cumsum argmax argmin sum mean max min prod
-    logsumexp amax amin flatten zeros_like t"""
+FUNCTIONS = """abs sign reciprocal exp sin cos tan atan sinh cosh erf floor ceil square isfinite
+    isnan isinf tanh tril triu numel shape nonzero argsort sort cumsum argmax argmin sum mean max
+    min prod logsumexp amax amin flatten zeros_like t"""
 POSITIVE_FUNCTIONS = "sqrt rsqrt log log2 log10"
 ACTIVATIONS = """relu relu6 sigmoid softsign mish leaky_relu elu celu selu swish silu hardsigmoid
     hardswish hardtanh gelu softplus log_sigmoid softmax log_softmax normalize"""
@@ -156,10 +167,7 @@ def with_inputs(function, *names):
 CASES = {
     **{name: with_inputs(getattr(paddle, name), "x") for name in FUNCTIONS.split()},
     **{name: with_inputs(getattr(paddle, name), "positive") for name in POSITIVE_FUNCTIONS.split()},
-    **{
-        name: with_inputs(lambda x, f=getattr(F, name): f(4 * x), "x")
-        for name in ACTIVATIONS.split()
-    },
+    **{name: activation(getattr(F, name)) for name in ACTIVATIONS.split()},
     **{name: with_inputs(getattr(paddle, name), "x", "row") for name in PAIRS.split()},
     # Arithmetic
     "arcs": lambda positive: [paddle.asin(positive / 2), paddle.acos(positive / 2)],
@@ -284,6 +292,7 @@ CASES = {
             ("nearest", "reflection", False),
         )
     ],
+    "pasted_masks": pasted_masks,
     "affine_grid": lambda cube: F.affine_grid(cube[:2, :2, :3].reshape([2, 2, 3]), [2, 1, 3, 4]),
     "shuffles": lambda even: [
         F.pixel_shuffle(even, 2),

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-os.environ["FLAGS_enable_pir_api"] = str(sys.argv[3] == "pir")  # read when it is imported
+os.environ.update(FLAGS_enable_pir_api=str(sys.argv[3] == "pir"))  # read when it is imported
 
 import paddle  # noqa: E402
 
