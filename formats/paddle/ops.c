@@ -3,7 +3,7 @@
 /* "-" is an operand that the legacy op lacks, or that is not used. */
 static const pd_op_kind kinds[] = {
     /* Control flow and arrays */
-    {"assign|assign_out|share_data|memcpy", "assign|share_data|memcpy", "X", "Out", pd_assign,
+    {"assign|assign_out|share_data|memcpy", "assign|share_data|memcpy", "X -", "Out", pd_assign,
      NULL},
     {"if", "conditional_block", "Cond", "", pd_if, NULL},
     {"", "select_input", "X Mask", "Out", pd_select_input, NULL},
@@ -102,6 +102,7 @@ static const pd_op_kind kinds[] = {
      pd_deformable_conv, NULL},
     {"pool2d|pool3d|max_pool2d_with_index", "pool2d|pool3d|max_pool2d_with_index", "X ksize", "Out",
      pd_pool, NULL},
+    {"fold", "fold", "X", "Y", pd_fold, NULL},
     {"unfold", "unfold", "X", "Y", pd_unfold, NULL},
 
     /* Layers */

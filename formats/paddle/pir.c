@@ -1,4 +1,4 @@
-/* Reads the JSON of Paddle 3. It looks like SSA, but an op whose name ends in '_' changes its first
+/* Reads the JSON of Paddle 3. It looks like SSA, but an op whose name ends in '_' changes an
  * operand for all later readers, even from inside a loop. So values become variables, and what a
  * block takes and yields becomes assignments. */
 #include <inttypes.h>
@@ -357,10 +357,16 @@ static size_t count_names(const char *row) {
     return count;
 }
 
-/* The two that do not change their first operand change only statistics and seeds. */
-static bool changes_first_operand(const char *name) {
-    return name[0] && name[strlen(name) - 1] == '_' && !strstr(name, "batch_norm_") &&
-           strcmp(name, "rnn_") != 0;
+/* The operand that is its first result too, or NULL. Those that are passed over here change only
+ * statistics and seeds. */
+static const pd_slot *changed_operand(const pd_op *op) {
+    const char *name = op->type;
+    if (!name[0] || name[strlen(name) - 1] != '_' || strstr(name, "batch_norm_") ||
+        strcmp(name, "rnn_") == 0) {
+        return NULL;
+    }
+    const pd_slot *operand = &op->inputs[strcmp(name, "assign_out_") == 0];
+    return operand->count == 1 ? operand : NULL;
 }
 
 static ebb_status read_plain_op(reader *self, const source_op *source) {
@@ -381,10 +387,10 @@ static ebb_status read_plain_op(reader *self, const source_op *source) {
     size_t index = 0;
     for (const ebb_json *result = ebb_json_first(source->outputs); result;
          result = result->next, index++) {
-        pd_slot slot = op->inputs[0];
-        EBB_TRY(index == 0 && slot.count == 1 && changes_first_operand(source->name)
-                    ? define_as(self, result, slot)
-                    : define(self, result, source->name, &slot));
+        const pd_slot *changed = index == 0 ? changed_operand(op) : NULL;
+        pd_slot slot = changed ? *changed : (pd_slot){0};
+        EBB_TRY(changed ? define_as(self, result, slot)
+                        : define(self, result, source->name, &slot));
         if (index < PD_MOST_OUTPUTS) {
             op->outputs[index] = slot;
         }

@@ -19,7 +19,7 @@ pd_translation pd_binary, pd_not_equal, pd_remainder, pd_floor_divide, pd_logica
     pd_prelu, pd_dropout;
 
 /* windows.c */
-pd_translation pd_conv, pd_conv_transpose, pd_deformable_conv, pd_pool, pd_unfold;
+pd_translation pd_conv, pd_conv_transpose, pd_deformable_conv, pd_pool, pd_fold, pd_unfold;
 
 /* layers.c */
 pd_translation pd_matmul, pd_addmm, pd_mul, pd_einsum, pd_batch_norm, pd_affine_channel,

@@ -128,6 +128,16 @@ void pd_pool(pd_builder *self) {
                 self, PD_OP_WITH(self, takes_max ? "MaxPool" : "AveragePool", attributes, x)));
 }
 
+void pd_fold(pd_builder *self) {
+    const window sliding = {.strides = pd_ints(self, "strides"),
+                            .dilations = pd_ints(self, "dilations"),
+                            .pads = pd_ints(self, "paddings")};
+    pd_give(self, 0,
+            PD_OP_WITH(self, "Col2Im", PD_WITH(WINDOW(sliding)), pd_input(self, 0),
+                       pd_list_setting(self, PD_NO_OPERAND, "output_sizes"),
+                       pd_list_setting(self, PD_NO_OPERAND, "kernel_sizes")));
+}
+
 /* For each tap, the positions on that axis that it visits. */
 static ebb_value *tap_positions(pd_builder *self, ebb_value *padded, int32_t axis) {
     const int64_t taps = pd_ints(self, "kernel_sizes").at[axis - 2];

@@ -118,6 +118,12 @@ def assigned(x, index, value):
     return paddle.static.setitem(x + 0.5, index, value)
 
 
+def assigned_to_output(x, y):
+    target = x + 1
+    before = target * 2
+    return before, paddle.assign(y, target) + 1, target * 2
+
+
 def recurrent(layer, cube, lengths=None, **options):
     return paddle.utils.flatten(layer(6, 5, **options)(cube, sequence_length=lengths))
 
@@ -219,6 +225,10 @@ CASES = {
         stride=3,
         output_size=[16, 14],
     ),
+    "conv_transpose_depthwise": lambda image: F.conv2d_transpose(
+        image, weights(4, 1, 2, 2), None, 2, groups=4
+    ),
+    "conv3d_transpose": lambda volume: F.conv3d_transpose(volume, weights(4, 2, 2, 3, 2), stride=2),
     "deformable_conv": lambda image, offsets: [
         ops.deform_conv2d(image, offsets[:, :18], weights(3, 4, 3, 3), padding=1, mask=mask)
         for mask in (offsets[:, 18:], None)
@@ -236,6 +246,7 @@ CASES = {
     "global_pool": lambda image: [F.adaptive_avg_pool2d(image, 1), F.adaptive_max_pool2d(image, 1)],
     "adaptive_avg_pool": pool(F.adaptive_avg_pool2d, [4, 13]),
     "adaptive_max_pool": pool(F.adaptive_max_pool2d, [5, 3]),
+    "fold": lambda x: F.fold(x.tile([4, 3])[:8].reshape([1, 8, 15]), [4, 4], 2, 1, [0, 1]),
     "unfold": lambda image: F.unfold(image, [3, 2], [2, 1], [1, 0, 2, 1], [1, 2]),
     # Layers
     "matmul": lambda x, y, row: [
@@ -279,6 +290,7 @@ CASES = {
         image, [size(image, 3), 5], mode="bilinear"
     ),
     "bilinear_nhwc": lambda pixels: F.interpolate(pixels, None, 2, "bilinear", data_format="NHWC"),
+    "linear_resize": lambda cube: F.interpolate(cube, [11], mode="linear", data_format="NCW"),
     "bicubic": resize(size=[5, 17], mode="bicubic"),
     "bicubic_between_corners": resize(size=[5, 17], mode="bicubic", align_corners=True),
     "trilinear": lambda volume: F.interpolate(
@@ -393,6 +405,9 @@ CASES = {
         paddle.arange(0.5, n.astype("float32"), 0.75),
         paddle.linspace(1, 2, n.astype("int32")),
     ],
+    "empty": lambda x: paddle.shape(paddle.empty([size(x, 0), 2])),
+    "increment": lambda n: paddle.increment(n * 2, 3),
+    "assign_to_output": assigned_to_output,
     "eye": lambda x: x @ paddle.eye(5, 3),
     "large_integer": lambda n: n + paddle.full([1], 2**40 + 1, "int64"),
     # Reductions
@@ -482,6 +497,19 @@ LEGACY_CASES = {
     "expand_v1": lambda x: legacy_op("expand", {"X": x}, expand_times=[2, 3]),
     "affine_channel": lambda image: legacy_op(
         "affine_channel", {"X": image, "Scale": weights(4), "Bias": weights(4)}, data_layout="NCHW"
+    ),
+    "reshape_v1": lambda cube: legacy_op("reshape", {"X": cube}, shape=[0, -1, 2]),
+    "transpose_v1": lambda cube: legacy_op("transpose", {"X": cube}, axis=[2, 0, 1]),
+    "mean_v1": lambda x: legacy_op("mean", {"X": x}),
+    "top_k_v1": lambda x: legacy_op("top_k", {"X": x}, ("Out", "Indices"), k=2)[0],
+    "zeros_like_v1": lambda x: legacy_op("fill_zeros_like", {"X": x}),
+    "reverse": lambda x: legacy_op("reverse", {"X": x}, axis=[1]),
+    "multiclass_nms_v1": lambda boxes, scores: legacy_op(
+        "multiclass_nms",
+        {"BBoxes": boxes, "Scores": scores},
+        score_threshold=0.2,
+        nms_top_k=20,
+        keep_top_k=9,
     ),
     "lookup_table": lambda j: legacy_op(
         "lookup_table", {"Ids": j.unsqueeze(-1), "W": weights(4, 3)}

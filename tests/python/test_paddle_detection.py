@@ -23,8 +23,10 @@ SHAPES = {
 }
 
 
-def request(folder, image):
+def request(folder, image, stride=1):
     sizes = np.float32([image.shape[2:]] * len(image))
+    # As PaddleDetection pads it, for a pyramid's levels to line up.
+    image = np.pad(image, [(0, 0), (0, 0), *((0, -side % stride) for side in image.shape[2:])])
     known = {"image": image, "im_shape": sizes, "scale_factor": np.ones_like(sizes)}
     return {port["name"]: known[port["name"]] for port in inspect(folder)["inputs"]}
 
@@ -57,7 +59,7 @@ def test_one_stage_detectors_match(name, major):
 @pytest.mark.parametrize("shape", [(1, 3, 720, 1280), (2, 3, 256, 320), (1, 3, 480, 352)], ids=str)
 def test_mask_rcnn_matches_under_a_limit(major, shape):
     folder = detector("mask_rcnn", major)
-    inputs = request(folder, photographs(shape)["x"])
+    inputs = request(folder, photographs(shape)["x"], 32)
     [(their_rows, their_counts, their_masks)] = run_paddle(folder, [inputs])
     rows, counts, masks = run_ebb(folder, inputs, *LIMIT).outputs
     assert list(counts) == list(their_counts) == [100] * shape[0]
@@ -72,7 +74,7 @@ def test_mask_rcnn_matches_under_a_limit(major, shape):
 @pytest.mark.parametrize("major", GENERATIONS)
 def test_mask_rcnn_stays_within_the_limit_in_resident_memory(major, tmp_path):
     folder = detector("mask_rcnn", major)
-    flags = input_flags(request(folder, photographs((1, 3, 720, 1280))["x"]), tmp_path)
+    flags = input_flags(request(folder, photographs((1, 3, 720, 1280))["x"], 32), tmp_path)
     report = support.ebb_json("soak", folder, "--runs", 2, *flags, *LIMIT)
     assert report["failed"] == 0
     assert 100 * 720 * 1280 * 4 < report["rss_peak_bytes"] < 1536 * MIB
@@ -81,7 +83,7 @@ def test_mask_rcnn_stays_within_the_limit_in_resident_memory(major, tmp_path):
 @pytest.mark.parametrize("major", GENERATIONS)
 def test_mask_rcnn_with_no_detections_gives_paddles_placeholder(major):
     folder = detector("mask_rcnn", major)
-    inputs = request(folder, np.zeros((1, 3, 720, 1280), np.float32))
+    inputs = request(folder, np.zeros((1, 3, 720, 1280), np.float32), 32)
     [expected] = run_paddle(folder, [inputs])
     assert expected[0].tolist() == [[0, 0, 0, 0, 1, 1]]
     support.assert_matches(run_ebb(folder, inputs, *LIMIT).outputs, expected)

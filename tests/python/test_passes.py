@@ -12,6 +12,7 @@ PASSES = [
     "fold-reshape-targets",
     "merge-shape-arithmetic",
     "lower-einsum",
+    "split-grid-sample",
     "remove-dead-code",
     "fold-batch-norm",
     "delay-constants",

@@ -174,6 +174,44 @@ def test_sizes_that_may_differ_stay_apart(case):
     graphs.assert_leaves_alone("merge-shape-arithmetic", case, "ref")
 
 
+def pasted(row=(2, 1, 7), column=(2, 6, 1), grid_is_output=False, **attributes):
+    def case(g):
+        halves = [g.Unsqueeze(g.Expand(g.input(*dims), [2, 6, 7]), [3]) for dims in (row, column)]
+        grid = g.Concat(*halves, axis=-1)
+        sampled = g.GridSample(g.input(2, 3, 4, 5), grid, **attributes)
+        return (sampled, grid) if grid_is_output else sampled
+
+    return case
+
+
+GRID_SPLIT = {
+    "usual": pasted(),
+    "one row for the batch": pasted(row=(1, 1, 7)),
+    "one coordinate for a column": pasted(column=(2, 1, 1)),
+    "nearest": pasted(mode="nearest", padding_mode="border"),
+    "cubic": pasted(mode="cubic", padding_mode="reflection", align_corners=1),
+}
+GRID_KEPT = {
+    "x varies down a column": pasted(row=(2, 6, 7)),
+    "turned": pasted(row=(2, 6, 1), column=(2, 1, 7)),
+    "grid is read": pasted(grid_is_output=True),
+}
+
+
+@cases(GRID_SPLIT)
+def test_a_grid_of_rows_and_columns_is_never_built(case):
+    model, feeds = graphs.build(case)
+    ops = graphs.ops(model, "--backends", "ref")
+    assert ops.count("ebb.SampleAxis") == 2
+    assert not {"Concat", "GridSample"} & set(ops)
+    graphs.assert_right(model, feeds, "--backends", "ref")
+
+
+@cases(GRID_KEPT)
+def test_any_other_grid_stays(case):
+    graphs.assert_leaves_alone("split-grid-sample", case, "ref")
+
+
 DEAD = {
     "unused chain": (lambda g: [g.Exp(g.Neg(x := g.input(3))), g.Relu(x)][1], "Relu"),
     "Identity": (lambda g: g.Identity(g.Relu(g.Identity(g.Identity(g.input(3))))), "Relu"),

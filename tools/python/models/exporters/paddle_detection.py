@@ -3,7 +3,7 @@
     paddle_detection.py FOLDER NAME WHEEL
 
 The weights are scaled so that a model behaves like a trained one: scores are spread out and far
-from saturation, so that a photograph gives detections and no two of them tie.
+from saturation, so that a photograph gives detections that seldom tie.
 """
 
 import builtins
@@ -64,7 +64,7 @@ def import_workspace(wheel: Path, folder: Path) -> Any:
 
 
 def set_spreads(model: Any, spreads: dict[str, float], sides: tuple[int, int]) -> None:
-    """Scales each layer, as it is first reached on noise, to give a standard deviation of 1, or
+    """Scales each layer, as it is first reached, to give a standard deviation of 1, or
     the one that `spreads` has for a part of its name."""
     seen = set()
 
@@ -87,7 +87,9 @@ def set_spreads(model: Any, spreads: dict[str, float], sides: tuple[int, int]) -
         if isinstance(layer, kinds)
     ]
     size = paddle.to_tensor([sides], "float32")
-    model({"image": paddle.randn([1, 3, *sides]), "im_shape": size, "scale_factor": size / size})
+    blotches = paddle.nn.functional.interpolate(paddle.randn([1, 3, 12, 12]), sides, mode="bicubic")
+    image = 1.5 * blotches + 0.2 * paddle.randn([1, 3, *sides])  # smooth, as a photograph is
+    model({"image": image, "im_shape": size, "scale_factor": size / size})
     for hook in hooks:
         hook.remove()
 

@@ -57,6 +57,7 @@ ppyoloe:
 
 picodet:
   architecture: PicoDet
+  spreads: {head.cls_align: 0.2, head.head_cls: 0.5}
   eval_size: [320, 320]
   unused: [im_shape]
   num_classes: 20
