@@ -10,7 +10,8 @@ void pd_assign(pd_builder *self) {
     }
 }
 
-/* Counts, and with `room` also lists, what the block writes that is used outside `owner` too. */
+/* What the block writes that is used outside `owner` too. A list with no room yet is only counted.
+ */
 static void list_escaping(const pd_op *owner, const pd_block *block, pd_slot *list) {
     for (const pd_op *op = block ? block->first : NULL; op; op = op->next) {
         for (size_t result = 0; op->live && result < PD_MOST_OUTPUTS; result++) {
@@ -104,11 +105,11 @@ void pd_array_read(pd_builder *self) {
 }
 
 static bool is_length_of(const ebb_value *index, const ebb_value *array) {
-    while (index->producer && ebb_node_has(index->producer, EBB_SCHEMA_VIEW)) {
-        index = index->producer->inputs[0];
+    const ebb_node *source = index->producer;
+    while (source && ebb_node_has(source, EBB_SCHEMA_VIEW)) {
+        source = source->inputs[0]->producer;
     }
-    return ebb_node_is(index->producer, "", "SequenceLength") &&
-           index->producer->inputs[0] == array;
+    return source && ebb_node_is(source, "", "SequenceLength") && source->inputs[0] == array;
 }
 
 /* It replaces an element or, just past the last, appends one. */

@@ -90,8 +90,12 @@ static size_t folder_length(const char *path) {
     return slash ? (size_t)(slash + 1 - path) : 0;
 }
 
+const char *pd_file_name(const char *path) {
+    return path + folder_length(path);
+}
+
 static size_t stem_length(const char *path) {
-    const char *dot = strrchr(path + folder_length(path), '.');
+    const char *dot = strrchr(pd_file_name(path), '.');
     return dot ? (size_t)(dot - path) : strlen(path);
 }
 
@@ -99,7 +103,7 @@ static char *join(const char *start, size_t length, const char *end, ebb_region 
                   ebb_error *error) {
     char *path = ebb_region_allocate(region, length + strlen(end) + 1, 1, error);
     if (path) {
-        memcpy(mempcpy(path, start, length), end, strlen(end));
+        memcpy(mempcpy(path, start, length), end, strlen(end) + 1);
     }
     return path;
 }
@@ -141,7 +145,7 @@ static const char *choose_graph(DIR *entries, const char *folder, ebb_region *re
             ebb_error_set(
                 error, EBB_ERROR_MODEL,
                 "the folder has more than one model, such as '%.160s' and '%.160s'; name one",
-                found + folder_length(found), entry->d_name);
+                pd_file_name(found), entry->d_name);
             return NULL;
         }
         found = *found && strcmp(found, path) < 0 ? found : path;

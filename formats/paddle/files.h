@@ -15,6 +15,9 @@ pd_content pd_content_at(const char *path);
 /* What editors put before JSON. */
 ebb_bytes pd_skip_byte_order_mark(ebb_bytes bytes);
 
+/* The part after its folder. */
+const char *pd_file_name(const char *path);
+
 /* These return a path in the region, or NULL with `error` filled in. */
 
 /* The graph of the model that `path` is, or is a part of. */

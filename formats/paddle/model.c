@@ -58,7 +58,7 @@ static ebb_status read_from_path(pd_program *program, ebb_module *module,
     status = status == EBB_OK ? read_graph(program, graph) : status;
     if (status != EBB_OK) {
         if (path != source->path) {
-            ebb_error_prefix(error, "%.160s", basename(path));
+            ebb_error_prefix(error, "%.160s", pd_file_name(path));
         }
         return status;
     }

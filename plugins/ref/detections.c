@@ -44,6 +44,7 @@ static float score_of(ref_ranked entry) {
 }
 
 static int64_t class_of(const detecting *job, int64_t index) {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): with no scores there is no index
     return (job->boxes_by_class ? index : index / job->regions) % job->classes;
 }
 
