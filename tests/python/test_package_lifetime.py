@@ -17,7 +17,7 @@ ONES = np.ones(1 << 18, np.float32)
 
 def is_mapped(path) -> bool:
     with open("/proc/self/maps") as maps:
-        return str(path) in maps.read()
+        return str(path.resolve()) in maps.read()
 
 
 def test_what_is_closed_says_so_and_results_stay():
@@ -76,7 +76,7 @@ def test_closing_during_another_threads_run_takes_effect_after_it():
     model = runtime.load(built_model("endless"))
     token = ebb.CancelToken()
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(model.run, ONES, cancel=token)
+        run = pool.submit(model.run, ONES, cancel=token, timeout=60)
         while not runtime.memory().purpose_bytes["activations"]:
             assert not run.done()
         assert runtime.close() > 0

@@ -230,7 +230,7 @@ def test_python_goes_on_during_a_run_and_can_cancel_it(runtime):
     model = runtime.load(built_model("endless"))
     token = ebb.CancelToken()
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(model.run, np.ones(1 << 18, np.float32), cancel=token)
+        run = pool.submit(model.run, np.ones(1 << 18, np.float32), cancel=token, timeout=60)
         while not runtime.memory().purpose_bytes["activations"]:
             assert not run.done()
         assert not token.cancelled
