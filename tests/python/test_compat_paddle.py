@@ -259,7 +259,7 @@ def test_a_gpu_that_cannot_be_had_is_an_error(files, monkeypatch, tmp_path):
         inference.create_predictor(config)
 
 
-@pytest.mark.release
+@pytest.mark.slow
 def test_an_installed_framework_keeps_all_but_its_inference(files, tmp_path):
     (tmp_path / "user.py").write_text(
         "import sys, paddle, paddle.inference as inference\n"

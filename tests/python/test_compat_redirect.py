@@ -10,6 +10,8 @@ import pytest
 import support
 from package_support import python, script
 
+pytestmark = pytest.mark.release  # it runs no model
+
 
 @pytest.fixture
 def bare(tmp_path):

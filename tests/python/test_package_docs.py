@@ -8,6 +8,8 @@ import pytest
 import support
 from package_support import built_model, python
 
+pytestmark = pytest.mark.release
+
 EXPORT = "## Exporting a dynamic-graph model"
 
 
