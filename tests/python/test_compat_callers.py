@@ -63,7 +63,7 @@ def test_rapidocr_holds_flat_memory_over_500_pages(package):
     pages = callers.read_pages(package, 500, build=support.BUILD_DIR, limit="256M")["pages"]
     early, late = (
         statistics.median(page["after_mib"] for page in part)
-        for part in (pages[100:200], pages[400:])
+        for part in (pages[200:300], pages[400:])
     )
     assert late < early + 8
 

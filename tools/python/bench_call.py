@@ -1,10 +1,11 @@
-"""The time of one call from Python, on a model that adds two pairs of numbers.
+"""The CPU time of one call from Python, on a model that adds two pairs of numbers.
 
 The whole call is timed, the library's run included, so what Python adds is less.
 Build first, and run it with PYTHONPATH=build/python.
 """
 
 import statistics
+import time
 import timeit
 from collections.abc import Callable
 
@@ -34,7 +35,8 @@ def main() -> None:
         "`ebb.compat.onnxruntime`": lambda: redirected.run(None, feed),
         "ONNX Runtime": lambda: original.run(None, feed),
     }
-    rounds = [[timeit.timeit(call, number=CALLS) for call in calls.values()] for _ in range(ROUNDS)]
+    timers = [timeit.Timer(call, timer=time.thread_time) for call in calls.values()]
+    rounds = [[timer.timeit(CALLS) for timer in timers] for _ in range(ROUNDS)]
     print(f"{processor()}\n\n| Through | Microseconds a call |\n|---|---|")
     for title, seconds in zip(calls, zip(*rounds, strict=True), strict=True):
         print(f"| {title} | {1e6 * statistics.median(seconds) / CALLS:.1f} |")

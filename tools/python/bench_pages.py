@@ -1,6 +1,6 @@
 """Resident memory as unmodified RapidOCR reads pages of differing size, on each runtime.
 
-Run `tools/setup.sh peers`, and build, first. It prints a table in Markdown.
+Run tools/test.sh first, to set up and build. It prints a table in Markdown.
 """
 
 import argparse
