@@ -132,13 +132,16 @@ def test_calls_and_their_failures_leak_nothing():
             with pytest.raises(ebb.InputError):
                 model.run({"left": left})
 
-    work(300)
-    before = resident_bytes(), sys.getallocatedblocks(), sys.getrefcount(left)
-    work(3000)
-    gc.collect()
-    assert resident_bytes() < before[0] + MIB // 4
-    assert sys.getallocatedblocks() < before[1] + 300
-    assert sys.getrefcount(left) <= before[2]
+    def held_after(rounds):
+        work(rounds)
+        gc.collect()
+        return resident_bytes(), sys.getallocatedblocks(), sys.getrefcount(left)
+
+    # A leak grows in every stretch. The interpreter takes a new arena of 1 MiB only now and then.
+    resident, blocks, references = np.diff([held_after(1000) for _ in range(5)], axis=0).min(axis=0)
+    assert resident < 32 * 1024
+    assert blocks < 100
+    assert references == 0
 
 
 def test_the_figures_agree_in_every_form():
