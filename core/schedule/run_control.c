@@ -153,6 +153,19 @@ static ebb_status iterate(ebb_run *run, const ebb_stage *stage, ebb_tensor *valu
     return EBB_OK;
 }
 
+/* If nothing but the first trip will read an initial value, that trip may overwrite it. */
+static void hand_over(ebb_run *run, const ebb_stage *stage, uint32_t input) {
+    const ebb_node *node = stage->nodes[0].node;
+    const ebb_stage_value *entry = &stage->values[stage->nodes[0].operands[input]];
+    const ebb_use *use = entry->expires ? entry->value->uses : NULL;
+    while (use && (use->node != node || use->index == input)) {
+        use = use->next;
+    }
+    if (entry->expires && !use) {
+        ebb_run_clear(run, entry->value->slot);
+    }
+}
+
 static ebb_status run_loop(ebb_run *run, const ebb_stage *stage, ebb_error *error) {
     const ebb_node *node = stage->nodes[0].node;
     const uint32_t carried = ebb_loop_carried_count(node);
@@ -165,6 +178,7 @@ static ebb_status run_loop(ebb_run *run, const ebb_stage *stage, ebb_error *erro
         if (i < carried) {
             values[i] = ebb_run_input(run, node, EBB_LOOP_CARRIED + i);
             ebb_buffer_retain(values[i].buffer);
+            hand_over(run, stage, EBB_LOOP_CARRIED + i);
         } else if (node->outputs[i]) {
             values[i].dtype = node->outputs[i]->tensor.dtype;
             values[i].shape.rank = 1;

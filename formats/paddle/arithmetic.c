@@ -3,14 +3,6 @@
 
 #include "formats/paddle/translations.h"
 
-/* Floats win over integers, and then the wider type. */
-static ebb_dtype promoted(ebb_dtype left, ebb_dtype right) {
-    if (ebb_dtype_is_float(left) != ebb_dtype_is_float(right)) {
-        return ebb_dtype_is_float(left) ? left : right;
-    }
-    return left == EBB_BOOL || ebb_dtype_bytes(right) > ebb_dtype_bytes(left) ? right : left;
-}
-
 /* The legacy `axis` says where the operand of lower rank starts. */
 static void read_pair(pd_builder *self, ebb_value *pair[2]) {
     pair[0] = pd_input(self, 0);
@@ -27,7 +19,7 @@ static void read_pair(pd_builder *self, ebb_value *pair[2]) {
         *lower =
             added.count ? PD_OP(self, "Unsqueeze", *lower, pd_constant_list(self, &added)) : *lower;
     }
-    ebb_dtype dtype = promoted(pair[0]->tensor.dtype, pair[1]->tensor.dtype);
+    ebb_dtype dtype = pd_promoted(pair[0]->tensor.dtype, pair[1]->tensor.dtype);
     if (self->program->is_pir && !ebb_dtype_is_float(dtype) &&
         ebb_dtype_is_float(pd_result_type(self)->dtype)) {
         dtype = pd_result_type(self)->dtype; /* a true division */
@@ -46,6 +38,17 @@ void pd_binary(pd_builder *self) {
     ebb_value *result =
         PD_OP(self, self->op->kind->detail, as_number(self, pair[0]), as_number(self, pair[1]));
     pd_give(self, 0, pair[0]->tensor.dtype == EBB_BOOL ? pd_cast(self, result, EBB_BOOL) : result);
+}
+
+void pd_equal_all(pd_builder *self) {
+    ebb_value *pair[2];
+    read_pair(self, pair);
+    ebb_value *differs =
+        pd_cast(self, PD_OP(self, "Not", PD_OP(self, "Equal", pair[0], pair[1])), EBB_UINT8);
+    ebb_value *any = PD_OP_WITH(self, "ReduceMax", PD_WITH(PD_INT("keepdims", false)), differs);
+    ebb_value *same_size =
+        PD_OP(self, "Equal", PD_OP(self, "Size", pair[0]), PD_OP(self, "Size", pair[1]));
+    pd_give(self, 0, PD_OP(self, "And", pd_with_number(self, "Equal", any, 0), same_size));
 }
 
 void pd_not_equal(pd_builder *self) {
@@ -191,6 +194,16 @@ void pd_rsqrt(pd_builder *self) {
 void pd_log_in_base(pd_builder *self) {
     const double base = strcmp(self->op->type, "log2") == 0 ? 2 : 10;
     pd_give(self, 0, pd_with_number(self, "Div", PD_OP(self, "Log", pd_input(self, 0)), log(base)));
+}
+
+/* In float64, so that adding 1 loses little of a small number. */
+void pd_log1p(pd_builder *self) {
+    ebb_value *x = pd_input(self, 0);
+    pd_give(
+        self, 0,
+        pd_cast(self,
+                PD_OP(self, "Log", pd_with_number(self, "Add", pd_cast(self, x, EBB_FLOAT64), 1)),
+                x->tensor.dtype));
 }
 
 void pd_is_finite(pd_builder *self) {

@@ -5,19 +5,38 @@
 
 enum { IMAGE_RANK = 4, MOST_CHANNELS = 4 };
 
+void pd_discard_nodes(const pd_scope *scope, const ebb_node *last) {
+    while (scope->graph->last != last) {
+        ebb_node_remove(scope->graph->last);
+    }
+}
+
+/* A declared rank is wrong wherever a variable's rank changes, so it is a last resort. */
+static void translate_op(pd_builder *self, const pd_op *op) {
+    const ebb_node *last = self->scope->graph->last;
+    self->op = op;
+    self->nodes_for_op = 0;
+    op->kind->translate(self);
+    if (self->missed_rank && !op->bodies[0]) {
+        pd_discard_nodes(self->scope, last);
+        self->status = EBB_OK;
+        self->trusts_ranks = true;
+        op->kind->translate(self);
+        self->trusts_ranks = false;
+        self->missed_rank = false;
+    }
+    if (self->status && !self->blamed) {
+        ebb_error_prefix(self->error, "op %.80s", op->type);
+        self->blamed = true;
+    }
+}
+
 void pd_translate_block(pd_builder *self, const pd_block *block) {
     const pd_op *owner = self->op;
     const uint32_t owners_nodes = self->nodes_for_op;
     for (const pd_op *op = block ? block->first : NULL; op && !self->status; op = op->next) {
-        if (!op->live) {
-            continue;
-        }
-        self->op = op;
-        self->nodes_for_op = 0;
-        op->kind->translate(self);
-        if (self->status && !self->blamed) {
-            ebb_error_prefix(self->error, "op %.80s", op->type);
-            self->blamed = true;
+        if (op->live) {
+            translate_op(self, op);
         }
     }
     self->op = owner;

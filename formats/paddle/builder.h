@@ -3,8 +3,7 @@
  * The first failure sticks. After it every call does nothing, and gives zeros or a stand-in scalar,
  * never NULL. So a translation nests its calls like a formula and checks none of them.
  *
- * Each node is verified as it is made, so a value's type is known, and so is its rank if the file
- * or the shape rules can tell. */
+ * Each node is verified as it is made, so a value's type is known, and nearly always its rank. */
 #ifndef EBB_FORMATS_PADDLE_BUILDER_H
 #define EBB_FORMATS_PADDLE_BUILDER_H
 
@@ -28,6 +27,8 @@ struct pd_builder {
     ebb_table bindings; /* what a variable, or an outer value, is in a scope */
     const pd_op *op;
     uint32_t nodes_for_op;
+    bool missed_rank;  /* the failure is that pd_rank did not know one */
+    bool trusts_ranks; /* so on its second try, the op's operands get their declared ranks */
     ebb_value stand_in;
 };
 
@@ -104,18 +105,22 @@ ebb_value *pd_constant_list(pd_builder *self, const pd_list *list);
 
 /* ---- Common formulas (formulas.c). They make no node where none is needed. ---- */
 
-/* Fails if it is not known. */
+/* If it is not known, the op is translated again with its operands' declared ranks. */
 int32_t pd_rank(pd_builder *self, const ebb_value *value);
 /* From 0, for an axis that may count from the end. */
 int32_t pd_axis(pd_builder *self, int64_t axis, int32_t rank);
 
+/* Floats win over integers, and then the wider type. */
+ebb_dtype pd_promoted(ebb_dtype left, ebb_dtype right);
 ebb_value *pd_cast(pd_builder *self, ebb_value *value, ebb_dtype dtype);
 /* op(value, number), with the number in the value's type. */
 ebb_value *pd_with_number(pd_builder *self, const char *op, ebb_value *value, double number);
 ebb_value *pd_reshape(pd_builder *self, ebb_value *value, ebb_value *target);
 #define PD_RESHAPE(self, value, ...) pd_reshape((self), (value), PD_CONSTANTS((self), __VA_ARGS__))
-/* The same elements at that rank: scalars and lists of one change places, and nothing else does. */
+/* As a scalar, or flattened to a list: `rank` is 0 or 1. */
 ebb_value *pd_at_rank(pd_builder *self, ebb_value *value, int32_t rank);
+/* The same tensor, of a rank that is known at load. A run in which it has another fails. */
+ebb_value *pd_assert_rank(pd_builder *self, ebb_value *value, int32_t rank);
 ebb_value *pd_unsqueeze(pd_builder *self, ebb_value *value, int64_t axis);
 ebb_value *pd_transpose(pd_builder *self, ebb_value *value, const pd_list *order);
 ebb_value *pd_move_axis(pd_builder *self, ebb_value *value, int32_t from, int32_t to);
@@ -187,7 +192,7 @@ ebb_value *pd_channels_back(pd_builder *self, ebb_value *value);
 
 /* As it was last written, or NULL if it never was. */
 ebb_value *pd_look_up(pd_builder *self, const pd_variable *variable);
-/* For computing with: it fails if there is none, and a rank that was lost is the declared one. */
+/* The same, but it fails if there is none. */
 ebb_value *pd_read(pd_builder *self, const pd_variable *variable);
 void pd_bind(pd_builder *self, const pd_variable *variable, ebb_value *value);
 
@@ -202,6 +207,9 @@ void pd_repeat(pd_builder *self, const pd_variable *condition, const pd_block *b
                pd_slot carried);
 
 /* ---- build.c ---- */
+
+/* Takes back the nodes that came after `last`, which may be NULL, in the scope's graph. */
+void pd_discard_nodes(const pd_scope *scope, const ebb_node *last);
 
 void pd_translate_block(pd_builder *self, const pd_block *block);
 

@@ -1,12 +1,10 @@
 /* Assignment, branches, loops, and the arrays that loops fill. */
 #include "formats/paddle/translations.h"
 
-/* It may pass on a placeholder, so it leaves the rank as it finds it. */
 void pd_assign(pd_builder *self) {
-    const pd_op *op = self->op;
-    ebb_value *value = op->inputs[0].count == 1 ? pd_look_up(self, op->inputs[0].at[0]) : NULL;
-    if (op->outputs[0].count == 1) {
-        pd_bind(self, op->outputs[0].at[0], value ? value : pd_input(self, 0));
+    ebb_value *value = pd_input(self, 0);
+    if (self->op->outputs[0].count == 1) {
+        pd_bind(self, self->op->outputs[0].at[0], value);
     }
 }
 
@@ -22,8 +20,8 @@ static void list_escaping(const pd_op *owner, const pd_block *block, pd_slot *li
                                          variable->last_touch > owner->last_number);
                 if (escapes && !list->at) {
                     list->count++;
-                } else if (escapes && variable->listed_by != owner) {
-                    variable->listed_by = owner;
+                } else if (escapes && !variable->is_listed) {
+                    variable->is_listed = true;
                     list->at[list->count++] = variable;
                 }
             }
@@ -42,6 +40,9 @@ static pd_slot escaping_variables(pd_builder *self) {
     if (list.at) {
         list_escaping(op, op->bodies[0], &list);
         list_escaping(op, op->bodies[1], &list);
+    }
+    for (size_t i = 0; list.at && i < list.count; i++) {
+        list.at[i]->is_listed = false;
     }
     return list;
 }
@@ -71,9 +72,7 @@ void pd_select_input(pd_builder *self) {
     pd_scope *bodies[2];
     for (size_t side = 0; side < 2; side++) {
         bodies[side] = pd_enter(self);
-        ebb_value *chosen = pd_look_up(self, self->op->inputs[CHOICES].at[1 - side]);
-        pd_bind(self, self->op->outputs[0].at[0],
-                chosen ? chosen : pd_member(self, CHOICES, 1 - side));
+        pd_bind(self, self->op->outputs[0].at[0], pd_member(self, CHOICES, 1 - side));
         pd_leave(self, bodies[side]);
     }
     pd_join(self, pd_input(self, MASK), bodies, self->op->outputs[0]);
@@ -98,10 +97,14 @@ void pd_array_length(pd_builder *self) {
     pd_give(self, 0, pd_at_rank(self, PD_OP(self, "SequenceLength", pd_input(self, 0)), 1));
 }
 
+/* A sequence that started empty has lost its elements' rank. */
+static void give_from_array(pd_builder *self, ebb_value *tensor) {
+    pd_give(self, 0, pd_assert_rank(self, tensor, pd_result_type(self)->shape.rank));
+}
+
 void pd_array_read(pd_builder *self) {
-    pd_give(self, 0,
-            PD_OP(self, "SequenceAt", pd_input(self, 0),
-                  pd_scalar_setting(self, 1, "starts", EBB_INT64, 0)));
+    give_from_array(self, PD_OP(self, "SequenceAt", pd_input(self, 0),
+                                pd_scalar_setting(self, 1, "starts", EBB_INT64, 0)));
 }
 
 static bool is_length_of(const ebb_value *index, const ebb_value *array) {
@@ -140,9 +143,8 @@ void pd_array_write(pd_builder *self) {
 }
 
 void pd_array_to_tensor(pd_builder *self) {
-    pd_give(self, 0,
-            PD_OP_WITH(self, "ConcatFromSequence",
-                       PD_WITH(PD_INT("axis", pd_int(self, "axis", 0)),
-                               PD_INT("new_axis", pd_int(self, "use_stack", false))),
-                       pd_input(self, 0)));
+    give_from_array(self, PD_OP_WITH(self, "ConcatFromSequence",
+                                     PD_WITH(PD_INT("axis", pd_int(self, "axis", 0)),
+                                             PD_INT("new_axis", pd_int(self, "use_stack", false))),
+                                     pd_input(self, 0)));
 }

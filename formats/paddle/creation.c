@@ -107,6 +107,17 @@ void pd_linspace(pd_builder *self) {
     pd_give(self, 0, pd_cast(self, points, pd_dtype(self, "dtype", EBB_FLOAT32)));
 }
 
+/* A negative width is that of the longest. */
+void pd_sequence_mask(pd_builder *self) {
+    ebb_value *lengths = pd_cast(self, pd_input(self, 0), EBB_INT64);
+    ebb_value *width = pd_scalar_setting(self, 1, "maxlen", EBB_INT64, -1);
+    ebb_value *longest = PD_OP_WITH(self, "ReduceMax", PD_WITH(PD_INT("keepdims", false)), lengths);
+    width = PD_OP(self, "Where", pd_with_number(self, "Less", width, 0), longest, width);
+    ebb_value *inside =
+        PD_OP(self, "Less", pd_count_to(self, width), pd_unsqueeze(self, lengths, -1));
+    pd_give(self, 0, pd_cast(self, inside, pd_dtype(self, "out_dtype", EBB_INT64)));
+}
+
 void pd_eye(pd_builder *self) {
     ebb_value *rows = pd_scalar_setting(self, 0, "num_rows", EBB_INT64, 0);
     ebb_value *columns = pd_scalar_setting(self, 1, "num_columns", EBB_INT64, -1);

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,11 +70,19 @@ static ebb_bytes read_head(const char *path, uint8_t head[HEAD_BYTES]) {
     return (ebb_bytes){head, got > 0 ? (size_t)got : 0};
 }
 
+static bool is_prefix(const char *path) {
+    char weights[PATH_MAX];
+    return snprintf(weights, sizeof weights, "%s.pdiparams", path) < (int)sizeof weights &&
+           access(weights, F_OK) == 0;
+}
+
 pd_content pd_content_at(const char *path) {
     struct stat facts;
     uint8_t head[HEAD_BYTES];
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode) ? PD_FOLDER
-                                                             : pd_content_of(read_head(path, head));
+    if (stat(path, &facts) != 0) {
+        return is_prefix(path) ? PD_PREFIX : PD_OTHER;
+    }
+    return S_ISDIR(facts.st_mode) ? PD_FOLDER : pd_content_of(read_head(path, head));
 }
 
 /* A folder may hold other JSON, such as a configuration. */
@@ -113,42 +123,56 @@ static bool exists(const char *path) {
     return stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode);
 }
 
-/* The first file beside `path` that has one of the names or, for those that start with a dot, its
- * stem and that ending. "" if there is none. */
-static const char *find_beside(const char *path, const char *const *names, ebb_region *region,
-                               ebb_error *error) {
+/* The first file that `suits` and that has one of the names, in the folder of `path`; or, for names
+ * that start with a dot, that ending after the first `stem` characters. "" if there is none. */
+static const char *find_beside(const char *path, size_t stem, const char *const *names,
+                               bool (*suits)(const char *), ebb_region *region, ebb_error *error) {
     for (; *names; names++) {
-        const char *other = join(path, **names == '.' ? stem_length(path) : folder_length(path),
-                                 *names, region, error);
-        if (!other || exists(other)) {
+        const char *other =
+            join(path, **names == '.' ? stem : folder_length(path), *names, region, error);
+        if (!other || suits(other)) {
             return other;
         }
     }
     return "";
 }
 
+/* Higher for a likelier graph, and 0 for none. A file that only has a graph's name counts for
+ * least, so that the message says what it is; a backup counts for less than its original. */
+static int merit_of(const char *path) {
+    const char *ending = path + stem_length(path);
+    const bool named_so =
+        strcmp(ending, ".pdmodel") == 0 || strcmp(pd_file_name(path), "__model__") == 0;
+    if (is_graph(path)) {
+        return strcmp(ending, ".json") == 0 ? 4 : 2 + named_so;
+    }
+    return exists(path) &&
+           (named_so || (strcmp(ending, ".json") == 0 && pd_content_at(path) != PD_JSON));
+}
+
 /* One model may be there in both formats. */
 static const char *choose_graph(DIR *entries, const char *folder, ebb_region *region,
                                 ebb_error *error) {
     const char *found = "";
+    int best = 0;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream
     for (const struct dirent *entry; (entry = readdir(entries));) {
         const char *path = join(folder, strlen(folder), entry->d_name, region, error);
         if (!path) {
             return NULL;
         }
-        if (!is_graph(path)) {
-            continue;
-        }
-        if (*found && (stem_length(found) != stem_length(path) ||
-                       strncmp(found, path, stem_length(path)) != 0)) {
+        const int merit = merit_of(path);
+        if (merit > 1 && best > 1 &&
+            (stem_length(found) != stem_length(path) ||
+             strncmp(found, path, stem_length(path)) != 0)) {
             ebb_error_set(
                 error, EBB_ERROR_MODEL,
                 "the folder has more than one model, such as '%.160s' and '%.160s'; name one",
                 pd_file_name(found), entry->d_name);
             return NULL;
         }
-        found = *found && strcmp(found, path) < 0 ? found : path;
+        found = merit > best ? path : found;
+        best = merit > best ? merit : best;
     }
     if (!*found) {
         ebb_error_set(error, EBB_ERROR_MODEL,
@@ -180,8 +204,10 @@ const char *pd_find_graph(const char *path, ebb_region *region, ebb_error *error
     if (content == PD_FOLDER) {
         return find_in_folder(path, region, error);
     }
-    const char *graph =
-        content == PD_WEIGHTS ? find_beside(path, graph_names, region, error) : path;
+    const size_t stem = content == PD_PREFIX ? strlen(path) : stem_length(path);
+    const char *graph = content == PD_WEIGHTS || content == PD_PREFIX
+                            ? find_beside(path, stem, graph_names, is_graph, region, error)
+                            : path;
     if (graph && !*graph) {
         ebb_error_set(error, EBB_ERROR_MODEL,
                       "it has a Paddle model's weights, but there is no graph (.json or .pdmodel) "
@@ -192,6 +218,7 @@ const char *pd_find_graph(const char *path, ebb_region *region, ebb_error *error
 }
 
 const char *pd_find_weights(const char *graph, ebb_region *region, ebb_error *error) {
-    const char *weights = find_beside(graph, weights_names, region, error);
+    const char *weights =
+        find_beside(graph, stem_length(graph), weights_names, exists, region, error);
     return weights && !*weights ? join(graph, folder_length(graph), ".", region, error) : weights;
 }

@@ -5,7 +5,15 @@
 #include "core/memory/region.h"
 #include "formats/bytes.h"
 
-typedef enum pd_content { PD_OTHER, PD_FOLDER, PD_LEGACY, PD_JSON, PD_WEIGHTS } pd_content;
+/* A prefix is a path less its ending, as paddle.jit.save takes it. */
+typedef enum pd_content {
+    PD_OTHER,
+    PD_FOLDER,
+    PD_PREFIX,
+    PD_LEGACY,
+    PD_JSON,
+    PD_WEIGHTS
+} pd_content;
 
 /* By its first bytes. */
 pd_content pd_content_of(ebb_bytes bytes);

@@ -6,6 +6,7 @@
 
 int32_t pd_rank(pd_builder *self, const ebb_value *value) {
     if (value->tensor.shape.rank < 0) {
+        self->missed_rank = self->missed_rank || !self->status;
         PD_DECLINE(self, "the rank of '%.160s' is not known at load", value->name);
         return 0;
     }
@@ -31,6 +32,13 @@ static ebb_value *convert_constant(pd_builder *self, const ebb_tensor *tensor, e
     return pd_constant(self, dtype, shape, numbers);
 }
 
+ebb_dtype pd_promoted(ebb_dtype left, ebb_dtype right) {
+    if (ebb_dtype_is_float(left) != ebb_dtype_is_float(right)) {
+        return ebb_dtype_is_float(left) ? left : right;
+    }
+    return left == EBB_BOOL || ebb_dtype_bytes(right) > ebb_dtype_bytes(left) ? right : left;
+}
+
 ebb_value *pd_cast(pd_builder *self, ebb_value *value, ebb_dtype dtype) {
     if (value->tensor.dtype == dtype) {
         return value;
@@ -46,7 +54,9 @@ ebb_value *pd_with_number(pd_builder *self, const char *op, ebb_value *value, do
 /* The verifier says nothing while an input's rank is unknown, but the target's length is the rank.
  */
 ebb_value *pd_reshape(pd_builder *self, ebb_value *value, ebb_value *target) {
-    ebb_value *result = PD_OP(self, "Reshape", value, target);
+    ebb_value *result = PD_OP_WITH(
+        self, "Reshape", PD_WITH(PD_INT(target->tensor.data ? NULL : "may_allow_zero", true)),
+        value, target);
     ebb_shape *shape = &result->tensor.shape;
     const int64_t rank = ebb_shape_elements(&target->tensor.shape);
     if (shape->rank == EBB_UNKNOWN && rank >= 0 && rank <= EBB_MAX_RANK) {
@@ -69,6 +79,13 @@ ebb_value *pd_at_rank(pd_builder *self, ebb_value *value, int32_t rank) {
                                 &(ebb_shape){rank, {elements}});
     }
     return pd_reshape(self, value, pd_constant_list(self, &(pd_list){rank, {rank == 1 ? -1 : 0}}));
+}
+
+ebb_value *pd_assert_rank(pd_builder *self, ebb_value *value, int32_t rank) {
+    const bool is_lost =
+        value->kind == EBB_KIND_TENSOR && value->tensor.shape.rank < 0 && rank >= 0;
+    return is_lost ? pd_reshape(self, value, pd_constant_list(self, &(pd_list){.count = rank}))
+                   : value;
 }
 
 ebb_value *pd_unsqueeze(pd_builder *self, ebb_value *value, int64_t axis) {

@@ -53,9 +53,6 @@ static bounds read_bounds(pd_builder *self, size_t first) {
 /* x[i], with that axis dropped. */
 static ebb_value *take_element(pd_builder *self, ebb_value *x, int64_t axis) {
     ebb_value *index = pd_at_rank(self, pd_list_setting(self, 1, "starts"), 0);
-    if (x->kind == EBB_KIND_SEQUENCE) {
-        return PD_OP(self, "SequenceAt", x, index);
-    }
     const bool is_only = index->tensor.data && ebb_tensor_int_at(&index->tensor, 0) == 0 &&
                          axis >= 0 && axis < x->tensor.shape.rank &&
                          x->tensor.shape.dims[axis] == 1;
@@ -67,10 +64,14 @@ void pd_slice_op(pd_builder *self) {
     ebb_value *x = pd_input(self, 0);
     const pd_list axes = pd_ints(self, "axes");
     const pd_list dropped = pd_ints(self, "decrease_axis");
-    const bool gives_element = x->kind == EBB_KIND_SEQUENCE
-                                   ? !pd_result_type(self)->is_array
-                                   : dropped.count == 1 && dropped.at[0] == axes.at[0];
-    if (axes.count == 1 && gives_element) {
+    if (x->kind == EBB_KIND_SEQUENCE) {
+        if (pd_result_type(self)->is_array) {
+            PD_DECLINE(self, "taking a part of an array is not supported");
+        }
+        pd_array_read(self);
+        return;
+    }
+    if (axes.count == 1 && dropped.count == 1 && dropped.at[0] == axes.at[0]) {
         pd_give(self, 0, take_element(self, x, axes.at[0]));
         return;
     }
@@ -155,8 +156,8 @@ void pd_roll(pd_builder *self) {
 /* A column counts as a list. */
 static ebb_value *index_list(pd_builder *self, size_t operand) {
     ebb_value *indices = pd_input(self, operand);
-    return indices->tensor.shape.rank == 2 ? PD_OP(self, "Squeeze", indices, PD_CONSTANTS(self, 1))
-                                           : indices;
+    return pd_rank(self, indices) == 2 ? PD_OP(self, "Squeeze", indices, PD_CONSTANTS(self, 1))
+                                       : indices;
 }
 
 void pd_gather_op(pd_builder *self) {

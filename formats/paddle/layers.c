@@ -20,6 +20,12 @@ void pd_matmul(pd_builder *self) {
     pd_give(self, 0, pd_length(self, 2) ? PD_OP(self, "Add", product, pd_input(self, 2)) : product);
 }
 
+void pd_dot(pd_builder *self) {
+    pd_give(self, 0,
+            pd_reduce(self, "ReduceSum", PD_OP(self, "Mul", pd_input(self, 0), pd_input(self, 1)),
+                      -1, false));
+}
+
 void pd_addmm(pd_builder *self) {
     ebb_value *product =
         scaled_by(self, PD_OP(self, "MatMul", pd_input(self, 1), pd_input(self, 2)), "alpha|Alpha");

@@ -3,8 +3,9 @@
 /* "-" is an operand that the legacy op lacks, or that is not used. */
 static const pd_op_kind kinds[] = {
     /* Control flow and arrays */
-    {"assign|assign_out|share_data|memcpy", "assign|share_data|memcpy", "X -", "Out", pd_assign,
-     NULL},
+    {"assert", "assert", "", "", pd_assign, NULL}, /* which gives nothing, and so is never live */
+    {"assign|assign_out|share_data|memcpy|print", "assign|share_data|memcpy|print", "X|In -", "Out",
+     pd_assign, NULL},
     {"if", "conditional_block", "Cond", "", pd_if, NULL},
     {"", "select_input", "X Mask", "Out", pd_select_input, NULL},
     {"while", "while", "Condition", "", pd_while, NULL},
@@ -27,6 +28,7 @@ static const pd_op_kind kinds[] = {
     {"less_equal", "less_equal", "X Y", "Out", pd_binary, "LessOrEqual"},
     {"greater_than", "greater_than", "X Y", "Out", pd_binary, "Greater"},
     {"greater_equal", "greater_equal", "X Y", "Out", pd_binary, "GreaterOrEqual"},
+    {"equal_all", "equal_all", "X Y", "Out", pd_equal_all, NULL},
     {"not_equal", "not_equal", "X Y", "Out", pd_not_equal, NULL},
     {"remainder", "elementwise_mod", "X Y", "Out", pd_remainder, NULL},
     {"floor_divide", "elementwise_floordiv", "X Y", "Out", pd_floor_divide, NULL},
@@ -49,6 +51,7 @@ static const pd_op_kind kinds[] = {
     {"square", "square", "X", "Out", pd_square, NULL},
     {"rsqrt", "rsqrt", "X", "Out", pd_rsqrt, NULL},
     {"log2|log10", "log2|log10", "X", "Out", pd_log_in_base, NULL},
+    {"log1p", "log1p", "X", "Out", pd_log1p, NULL},
     {"isfinite", "isfinite_v2", "X", "Out", pd_is_finite, NULL},
     {"isnan", "isnan_v2", "X", "Out", pd_plain, "IsNaN"},
     {"isinf", "isinf_v2", "X", "Out", pd_plain, "IsInf"},
@@ -100,13 +103,16 @@ static const pd_op_kind kinds[] = {
      "Output", pd_conv_transpose, NULL},
     {"deformable_conv", "deformable_conv|deformable_conv_v1", "Input Offset Filter Mask", "Output",
      pd_deformable_conv, NULL},
-    {"pool2d|pool3d|max_pool2d_with_index", "pool2d|pool3d|max_pool2d_with_index", "X ksize", "Out",
-     pd_pool, NULL},
+    {"pool2d|pool3d|max_pool2d_with_index", "pool2d|pool3d|max_pool2d_with_index", "X ksize",
+     "Out Mask", pd_pool, NULL},
     {"fold", "fold", "X", "Y", pd_fold, NULL},
     {"unfold", "unfold", "X", "Y", pd_unfold, NULL},
 
     /* Layers */
     {"matmul|bmm|linear_v2", "matmul|matmul_v2|bmm", "X Y -", "Out", pd_matmul, NULL},
+    {"mv", "mv", "X Vec", "Out", pd_matmul, NULL},
+    {"dot", "dot", "X Y", "Out", pd_dot, NULL},
+    {"inverse", "inverse", "Input", "Output", pd_plain, "ebb.Inverse"},
     {"addmm", "addmm", "Input X Y", "Out", pd_addmm, NULL},
     {"", "mul", "X Y", "Out", pd_mul, NULL},
     {"einsum", "einsum", "Operands", "Out", pd_einsum, NULL},
@@ -195,6 +201,7 @@ static const pd_op_kind kinds[] = {
     {"assign_value", "assign_value", "", "Out", pd_assign_value, NULL},
     {"arange", "range", "Start End Step", "Out", pd_arange, NULL},
     {"linspace", "linspace", "Start Stop Num", "Out", pd_linspace, NULL},
+    {"sequence_mask", "sequence_mask", "X MaxLenTensor", "Y", pd_sequence_mask, NULL},
     {"eye", "eye", "num_rows num_columns", "Out", pd_eye, NULL},
 
     /* Reductions */
@@ -206,6 +213,7 @@ static const pd_op_kind kinds[] = {
     {"logsumexp", "logsumexp", "X dim", "Out", pd_reduce_op, "ReduceLogSumExp"},
     {"any", "reduce_any", "X dim", "Out", pd_reduce_truths, "ReduceMax"},
     {"all", "reduce_all", "X dim", "Out", pd_reduce_truths, "ReduceMin"},
+    {"frobenius_norm", "frobenius_norm", "X dim", "Out", pd_reduce_op, "ReduceL2"},
     {"p_norm", "p_norm", "X", "Out", pd_p_norm, NULL},
     {"norm", "norm", "X", "Out", pd_normalize, NULL},
     {"argmax", "arg_max", "X axis", "Out", pd_arg_reduce, "ArgMax"},
@@ -238,10 +246,8 @@ static bool lists(const char *names, ebb_bytes wanted) {
     return false;
 }
 
-/* In PIR, a last '_' marks the same op done in place. */
 const pd_op_kind *pd_find_kind(const char *name, bool is_pir) {
-    ebb_bytes wanted = ebb_bytes_of(name);
-    wanted.size -= is_pir && wanted.size > 0 && name[wanted.size - 1] == '_';
+    const ebb_bytes wanted = ebb_bytes_of(name);
     for (size_t i = 0; i < EBB_COUNT_OF(kinds); i++) {
         if (lists(is_pir ? kinds[i].pir : kinds[i].legacy, wanted)) {
             return &kinds[i];

@@ -357,20 +357,22 @@ static size_t count_names(const char *row) {
     return count;
 }
 
-/* The operand that is its first result too, or NULL. Those that are passed over here change only
- * statistics and seeds. */
+/* For an op that works in place: the operand that is its first result too, or NULL. Those that are
+ * passed over here change only statistics and seeds. */
 static const pd_slot *changed_operand(const pd_op *op) {
-    const char *name = op->type;
-    if (!name[0] || name[strlen(name) - 1] != '_' || strstr(name, "batch_norm_") ||
-        strcmp(name, "rnn_") == 0) {
+    if (strstr(op->type, "batch_norm") || strcmp(op->type, "rnn") == 0) {
         return NULL;
     }
-    const pd_slot *operand = &op->inputs[strcmp(name, "assign_out_") == 0];
+    const pd_slot *operand = &op->inputs[strcmp(op->type, "assign_out") == 0];
     return operand->count == 1 ? operand : NULL;
 }
 
 static ebb_status read_plain_op(reader *self, const source_op *source) {
-    pd_op *op = pd_add_op(self->program, source->block, source->name);
+    const size_t length = strlen(source->name);
+    const bool in_place = length > 0 && source->name[length - 1] == '_';
+    const char *type =
+        ebb_region_copy(self->program->region, source->name, length - in_place, self->error);
+    pd_op *op = type ? pd_add_op(self->program, source->block, type) : NULL;
     if (!op) {
         return self->error->status;
     }
@@ -387,10 +389,9 @@ static ebb_status read_plain_op(reader *self, const source_op *source) {
     size_t index = 0;
     for (const ebb_json *result = ebb_json_first(source->outputs); result;
          result = result->next, index++) {
-        const pd_slot *changed = index == 0 ? changed_operand(op) : NULL;
+        const pd_slot *changed = index == 0 && in_place ? changed_operand(op) : NULL;
         pd_slot slot = changed ? *changed : (pd_slot){0};
-        EBB_TRY(changed ? define_as(self, result, slot)
-                        : define(self, result, source->name, &slot));
+        EBB_TRY(changed ? define_as(self, result, slot) : define(self, result, type, &slot));
         if (index < PD_MOST_OUTPUTS) {
             op->outputs[index] = slot;
         }

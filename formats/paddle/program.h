@@ -14,7 +14,7 @@
 typedef struct pd_op pd_op;
 typedef struct pd_op_kind pd_op_kind;
 
-/* As the file declares it. Its rank can be relied on, and its dims cannot. */
+/* As the file declares it. That is only what the exporter first or last saw the variable hold. */
 typedef struct pd_type {
     ebb_dtype dtype; /* NONE if it is not supported */
     bool is_array;   /* a list of tensors that grows in a run; the rest is about its elements */
@@ -34,7 +34,9 @@ typedef struct pd_variable {
     struct pd_writer *writers;
     struct pd_variable *next_pending;
 
-    const pd_op *listed_by; /* the latest op to list it among what its bodies write */
+    bool was_retyped; /* to what a loop's trip makes of it */
+    bool rank_varies; /* from one trip of a loop to the next */
+    bool is_listed;   /* while an op lists what its bodies write */
 } pd_variable;
 
 /* An operand: nothing, one variable, or a list. */
@@ -61,7 +63,7 @@ typedef struct pd_block {
 
 struct pd_op {
     const pd_op_kind *kind;
-    const char *type; /* as the file spells it */
+    const char *type; /* as the file spells it, less PIR's dialect and last '_' */
     pd_slot inputs[PD_MOST_INPUTS];
     pd_slot outputs[PD_MOST_OUTPUTS];
     pd_attribute *attributes;

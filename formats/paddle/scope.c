@@ -74,7 +74,6 @@ ebb_value *pd_look_up(pd_builder *self, const pd_variable *variable) {
     return self->status ? &self->stand_in : look_up_in(self, self->scope, variable);
 }
 
-/* The rank is restored here, and not where it is lost, since a placeholder may pass there. */
 ebb_value *pd_read(pd_builder *self, const pd_variable *variable) {
     ebb_value *value = pd_look_up(self, variable);
     if (!value) {
@@ -82,12 +81,13 @@ ebb_value *pd_read(pd_builder *self, const pd_variable *variable) {
                   variable->name);
         return &self->stand_in;
     }
-    if (value->kind == EBB_KIND_TENSOR && value->tensor.shape.rank < 0 &&
-        variable->type.shape.rank >= 0) {
-        value = pd_at_rank(self, value, variable->type.shape.rank);
-        pd_bind(self, variable, value);
+    const ebb_shape *declared = &variable->type.shape;
+    if (!self->trusts_ranks || value->kind != EBB_KIND_TENSOR || value->tensor.shape.rank >= 0) {
+        return value;
     }
-    return value;
+    return ebb_shape_equal(declared, &(ebb_shape){1, {1}})
+               ? PD_RESHAPE(self, value, 1)
+               : pd_assert_rank(self, value, declared->rank);
 }
 
 /* ---- Bodies ---- */
@@ -232,35 +232,86 @@ static void close_loop(pd_builder *self, const pd_scope *body, ebb_value *const 
     }
 }
 
-void pd_repeat(pd_builder *self, const pd_variable *condition, const pd_block *block,
-               pd_slot carried) {
+/* A Loop's values have no rank, but one that starts with a rank and keeps it on a trip always has
+ * it. */
+static void bind_carried(pd_builder *self, const pd_variable *variable, ebb_value *value,
+                         const ebb_value *initial) {
+    pd_bind(self, variable,
+            variable->rank_varies ? value
+                                  : pd_assert_rank(self, value, initial->tensor.shape.rank));
+}
+
+/* False if the body gave a value of another rank or type than it was built for, as in
+ * `total = 0; total += x`. The variable then says so, for the next try. */
+static bool is_as_assumed(pd_variable *variable, const ebb_value *initial, const ebb_value *next) {
+    if (variable->type.is_array || !next || next->kind != EBB_KIND_TENSOR) {
+        return true;
+    }
+    /* Python's `total = 0.0` starts as a float64, which the first trip narrows. */
+    const bool narrows = !variable->was_retyped && variable->type.dtype == EBB_FLOAT64 &&
+                         ebb_dtype_is_float(next->tensor.dtype);
+    const ebb_dtype dtype =
+        narrows ? next->tensor.dtype : pd_promoted(variable->type.dtype, next->tensor.dtype);
+    variable->was_retyped = variable->was_retyped || dtype != variable->type.dtype;
+    const int32_t rank = initial->tensor.shape.rank;
+    const bool rank_varies =
+        variable->rank_varies || (rank >= 0 && rank != next->tensor.shape.rank);
+    const bool holds = dtype == variable->type.dtype && rank_varies == variable->rank_varies;
+    variable->type.dtype = dtype;
+    variable->rank_varies = rank_varies;
+    return holds;
+}
+
+/* False if it has to be tried again. */
+static bool try_loop(pd_builder *self, const pd_variable *condition, const pd_block *block,
+                     pd_slot carried) {
     const size_t count = EBB_LOOP_CARRIED + carried.count;
     ebb_value **outer = pd_scratch(self, 3 * count, sizeof *outer);
-    if (!outer || carried.count == 0) {
-        return;
+    if (!outer) {
+        return true;
     }
     ebb_value **inner = outer + count;
     ebb_value **results = inner + count;
+    ebb_value **initial = outer + EBB_LOOP_CARRIED;
     outer[EBB_LOOP_CONDITION] = condition_of(self, condition);
     for (size_t i = 0; i < carried.count; i++) {
-        outer[EBB_LOOP_CARRIED + i] =
-            conform(self, pd_look_up(self, carried.at[i]), &carried.at[i]->type);
+        initial[i] = conform(self, pd_look_up(self, carried.at[i]), &carried.at[i]->type);
     }
     const pd_scope *body = pd_enter(self);
     if (!body) {
-        return;
+        return true;
     }
     inner[EBB_LOOP_COUNT] = pd_new_value(self, "trip");
     inner[EBB_LOOP_CONDITION] = pd_new_value(self, "condition");
-    for (size_t i = EBB_LOOP_CARRIED; i < count; i++) {
-        inner[i] = input_like(self, outer[i], false);
-        pd_bind(self, carried.at[i - EBB_LOOP_CARRIED], inner[i]);
+    for (size_t i = 0; i < carried.count; i++) {
+        inner[EBB_LOOP_CARRIED + i] = input_like(self, initial[i], false);
+        bind_carried(self, carried.at[i], inner[EBB_LOOP_CARRIED + i], initial[i]);
     }
     pd_translate_block(self, block);
-    for (size_t i = 0; i < carried.count; i++) {
-        results[1 + i] = conform(self, pd_look_up(self, carried.at[i]), &carried.at[i]->type);
+    bool holds = true;
+    for (size_t i = 0; i < carried.count && !self->status; i++) {
+        ebb_value *next = pd_look_up(self, carried.at[i]);
+        holds = is_as_assumed(carried.at[i], initial[i], next) && holds;
+        results[1 + i] = conform(self, next, &carried.at[i]->type);
     }
     results[0] = condition_of(self, condition);
     pd_leave(self, body);
+    if (!holds) {
+        pd_discard_nodes(body, NULL);
+        return false;
+    }
     close_loop(self, body, outer, inner, results, carried);
+    for (size_t i = 0; i < carried.count && !self->status; i++) {
+        bind_carried(self, carried.at[i], pd_look_up(self, carried.at[i]), initial[i]);
+    }
+    return true;
+}
+
+/* It ends, since each try that fails gives up a rank or changes a type, which narrows only once. */
+void pd_repeat(pd_builder *self, const pd_variable *condition, const pd_block *block,
+               pd_slot carried) {
+    const ebb_node *last = self->scope->graph->last;
+    while (carried.count > 0 && !try_loop(self, condition, block, carried)) {
+        pd_discard_nodes(self->scope, last);
+    }
 }

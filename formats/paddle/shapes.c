@@ -28,12 +28,16 @@ void pd_flatten_to_matrix(pd_builder *self) {
                        pd_input(self, 0)));
 }
 
-/* An axis whose size is not 1 stays. Where only a run can tell, the declared shapes decide. */
+/* A named axis whose size is not 1 stays. Where only a run can tell, the declared shapes decide. */
 void pd_squeeze(pd_builder *self) {
     ebb_value *x = pd_input(self, 0);
     const int32_t rank = pd_rank(self, x);
     const pd_list named = pd_fixed_list(self, 1, "axis|axes");
     if (self->status) {
+        return;
+    }
+    if (named.count == 0) {
+        pd_give(self, 0, PD_OP(self, "Squeeze", x));
         return;
     }
     bool is_named[EBB_MAX_RANK] = {false};
@@ -42,13 +46,13 @@ void pd_squeeze(pd_builder *self) {
     }
     const ebb_shape *declared = &self->op->inputs[0].at[0]->type.shape;
     const int32_t result_rank = pd_result_type(self)->shape.rank;
-    const bool all_go = named.count > 0 && (result_rank < 0 || result_rank == rank - named.count);
+    const bool all_go = result_rank < 0 || result_rank == rank - named.count;
     pd_list axes = {0};
     for (int32_t axis = 0; axis < rank; axis++) {
         const int64_t dim = x->tensor.shape.dims[axis];
         const bool is_one =
             dim >= 0 ? dim == 1 : all_go || (declared->rank == rank && declared->dims[axis] == 1);
-        if (is_one && (named.count == 0 || is_named[axis])) {
+        if (is_one && is_named[axis]) {
             axes.at[axes.count++] = axis;
         }
     }

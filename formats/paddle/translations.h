@@ -12,17 +12,17 @@ pd_translation pd_assign, pd_if, pd_select_input, pd_while, pd_create_array, pd_
     pd_array_read, pd_array_write, pd_array_to_tensor;
 
 /* arithmetic.c */
-pd_translation pd_binary, pd_not_equal, pd_remainder, pd_floor_divide, pd_logical, pd_bitwise,
-    pd_add_n, pd_plain, pd_rounding, pd_round_away, pd_scale, pd_increment, pd_convert, pd_clip,
-    pd_pow, pd_square, pd_rsqrt, pd_log_in_base, pd_is_finite, pd_masked_fill, pd_relu6,
-    pd_with_alpha, pd_selu, pd_hard_sigmoid, pd_hard_swish, pd_gelu, pd_softplus, pd_log_sigmoid,
-    pd_prelu, pd_dropout;
+pd_translation pd_binary, pd_equal_all, pd_not_equal, pd_remainder, pd_floor_divide, pd_logical,
+    pd_bitwise, pd_add_n, pd_plain, pd_rounding, pd_round_away, pd_scale, pd_increment, pd_convert,
+    pd_clip, pd_pow, pd_square, pd_rsqrt, pd_log_in_base, pd_log1p, pd_is_finite, pd_masked_fill,
+    pd_relu6, pd_with_alpha, pd_selu, pd_hard_sigmoid, pd_hard_swish, pd_gelu, pd_softplus,
+    pd_log_sigmoid, pd_prelu, pd_dropout;
 
 /* windows.c */
 pd_translation pd_conv, pd_conv_transpose, pd_deformable_conv, pd_pool, pd_fold, pd_unfold;
 
 /* layers.c */
-pd_translation pd_matmul, pd_addmm, pd_mul, pd_einsum, pd_batch_norm, pd_affine_channel,
+pd_translation pd_matmul, pd_dot, pd_addmm, pd_mul, pd_einsum, pd_batch_norm, pd_affine_channel,
     pd_layer_norm, pd_group_norm, pd_softmax, pd_embedding, pd_one_hot;
 
 /* recurrent.c */
@@ -44,7 +44,7 @@ pd_translation pd_slice_op, pd_set_value, pd_set_value_with_tensor, pd_flip, pd_
 
 /* creation.c */
 pd_translation pd_full, pd_empty, pd_full_like, pd_full_batch_size_like, pd_full_int_array,
-    pd_assign_value, pd_arange, pd_linspace, pd_eye;
+    pd_assign_value, pd_arange, pd_linspace, pd_sequence_mask, pd_eye;
 
 /* reduction.c */
 pd_translation pd_reduce_op, pd_sum, pd_reduce_truths, pd_p_norm, pd_normalize, pd_arg_reduce,

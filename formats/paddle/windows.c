@@ -107,15 +107,32 @@ static ebb_value *pool_adaptively(pd_builder *self, ebb_value *x, bool takes_max
     return x;
 }
 
+/* Paddle counts as much padding after an axis as there is before it. */
+static bool pads_evenly(const window *sliding, const pd_list *kernel) {
+    const bool to_same = strcmp(sliding->auto_pad, "NOTSET") != 0;
+    bool even = true;
+    for (int32_t axis = 0; axis < sliding->rank; axis++) {
+        even = even && (to_same ? sliding->strides.at[axis] == 1 && kernel->at[axis] % 2 == 1
+                                : sliding->pads.at[axis] == sliding->pads.at[sliding->rank + axis]);
+    }
+    return even;
+}
+
 void pd_pool(pd_builder *self) {
     ebb_value *x = pd_channels_first(self, pd_input(self, 0));
     const bool takes_max = !pd_text_is(self, "pooling_type", "avg");
+    if (pd_is_wanted(self, 1)) {
+        PD_DECLINE(self, "the places of the maxima are not supported");
+    }
     if (pd_int(self, "adaptive", false) || pd_int(self, "global_pooling", false)) {
         pd_give(self, 0, pd_channels_back(self, pool_adaptively(self, x, takes_max)));
         return;
     }
     const window sliding = read_window(self, x);
     const pd_list kernel = pd_fixed_list(self, 1, "kernel_size|ksize");
+    if (!takes_max && !pd_int(self, "exclusive", true) && !pads_evenly(&sliding, &kernel)) {
+        PD_DECLINE(self, "an average that counts uneven padding is not supported");
+    }
     const ebb_attribute attributes[] = {
         WINDOW(sliding),
         PD_STRING("auto_pad", sliding.auto_pad),

@@ -1,4 +1,4 @@
-/* Det, by Gaussian elimination with partial pivoting, in float64. */
+/* Det and Inverse, by Gaussian elimination with partial pivoting, in float64. */
 #include <math.h>
 
 #include "plugins/ref/parallel.h"
@@ -50,7 +50,7 @@ static int64_t order_of(const ebb_step *step) {
     return step->inputs[0]->dims[step->inputs[0]->rank - 1];
 }
 
-static void compute_one(const void *job, int64_t item, void *slot) {
+static void determine_one(const void *job, int64_t item, void *slot) {
     const ebb_step *step = job;
     int64_t order = order_of(step);
     if (order > 0) {
@@ -59,23 +59,60 @@ static void compute_one(const void *job, int64_t item, void *slot) {
     ref_fill(ref_span_of(step->outputs[0], item, 1), eliminate(slot, order), 1);
 }
 
-static ref_slotted matrices_of(const ebb_step *step) {
-    int64_t order = order_of(step);
-    return (ref_slotted){.count = ebb_operand_elements(step->outputs[0]),
-                         .cost = pow((double)order, 3),
-                         .slot_bytes = order * order * sizeof(double),
-                         .run = compute_one};
+/* Each step on the matrix is repeated on what starts as the identity. A singular matrix gives
+ * numbers that are not finite. */
+static void invert(double *matrix, double *inverse, int64_t order) {
+    for (int64_t column = 0; column < order; column++) {
+        int64_t top = column * order;
+        int64_t pivot = find_pivot(matrix, order, column) * order;
+        swap_rows(matrix + top, matrix + pivot, order);
+        swap_rows(inverse + top, inverse + pivot, order);
+        double divisor = matrix[top + column];
+        for (int64_t i = 0; i < order; i++) {
+            matrix[top + i] /= divisor;
+            inverse[top + i] /= divisor;
+        }
+        for (int64_t row = 0; row < order * order; row += order) {
+            double factor = matrix[row + column];
+            for (int64_t i = 0; i < order && row != top; i++) {
+                matrix[row + i] -= factor * matrix[top + i];
+                inverse[row + i] -= factor * inverse[top + i];
+            }
+        }
+    }
 }
 
-static ebb_status measure_determinant(const ebb_step *step, ebb_needs *out_needs,
-                                      ebb_error *error) {
+static void invert_one(const void *job, int64_t item, void *slot) {
+    const ebb_step *step = job;
+    int64_t order = order_of(step);
+    int64_t count = order * order;
+    double *inverse = (double *)slot + count;
+    ref_load_reals(slot, ref_span_of(step->inputs[0], item * count, 1), count);
+    for (int64_t i = 0; i < count; i++) {
+        inverse[i] = i / order == i % order;
+    }
+    invert(slot, inverse, order);
+    ref_store_reals(ref_span_of(step->outputs[0], item * count, 1), inverse, count);
+}
+
+static ref_slotted matrices_of(const ebb_step *step) {
+    const ebb_operand *input = step->inputs[0];
+    bool inverts = step->outputs[0]->rank == input->rank;
+    int64_t order = order_of(step);
+    return (ref_slotted){.count = ref_dims_product(input, 0, input->rank - 2),
+                         .cost = pow((double)order, 3),
+                         .slot_bytes = (1 + inverts) * order * order * sizeof(double),
+                         .run = inverts ? invert_one : determine_one};
+}
+
+static ebb_status measure_matrices(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
     (void)error;
     ref_slotted matrices = matrices_of(step);
     ref_slotted_measure(step, &matrices, out_needs);
     return EBB_OK;
 }
 
-static ebb_status run_determinant(const ebb_step *step, ebb_error *error) {
+static ebb_status run_matrices(const ebb_step *step, ebb_error *error) {
     (void)error;
     ref_slotted matrices = matrices_of(step);
     ref_slotted_run(step, &matrices, step);
@@ -83,6 +120,7 @@ static ebb_status run_determinant(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_determinant_kernels[] = {
-    {.op = "Det", .measure = measure_determinant, .run = run_determinant},
+    {.op = "Det", .measure = measure_matrices, .run = run_matrices},
+    {.domain = "ebb", .op = "Inverse", .measure = measure_matrices, .run = run_matrices},
     {0},
 };

@@ -154,7 +154,7 @@ def resize(**options):
 FUNCTIONS = """abs sign reciprocal exp sin cos tan atan sinh cosh erf floor ceil square isfinite
     isnan isinf tanh tril triu numel shape nonzero argsort sort cumsum argmax argmin sum mean max
     min prod logsumexp amax amin flatten zeros_like t"""
-POSITIVE_FUNCTIONS = "sqrt rsqrt log log2 log10"
+POSITIVE_FUNCTIONS = "sqrt rsqrt log log1p log2 log10"
 ACTIVATIONS = """relu relu6 sigmoid softsign mish leaky_relu elu celu selu swish silu hardsigmoid
     hardswish hardtanh gelu softplus log_sigmoid softmax log_softmax normalize"""
 PAIRS = """add subtract multiply divide maximum minimum equal not_equal less_than less_equal
@@ -181,12 +181,13 @@ CASES = {
     "whole_numbers": lambda i, j: [i % j, i % -j, i.abs() // j, i * 3 + 1, paddle.clip(i, min=2)],
     "floor_divide": lambda i, j: [i // j, i // -j],
     "true_divide": lambda i, j: i / j,
-    "powers": lambda positive, y: [positive**y, positive**2, positive**-0.5],
+    "powers": lambda positive, y: [positive**y, positive**2, paddle.pow(positive, -0.5)],
     "logic": lambda x, y: [
         *(f(x > 0, y > 0) for f in (paddle.logical_and, paddle.logical_or, paddle.logical_xor)),
         *(paddle.logical_not(x > 0), (x > 0) & (y > 0), ~(x > 0)),
     ],
     "bits": lambda i, j: [i & j, i | j, i ^ j, ~i],
+    "equal_all": lambda j: [paddle.equal_all(j, j), paddle.equal_all(j, j * j)],
     "add_n": lambda x, y: paddle.add_n([x, y, x]),
     "where": lambda x, y: paddle.where(x > 0, x, y),
     "masked_fill": lambda x, y: paddle.masked_fill(x, y > 0, 2.5),
@@ -238,6 +239,7 @@ CASES = {
     "max_pool_same": pool(F.max_pool2d, 2, 1, "SAME"),
     "avg_pool": pool(F.avg_pool2d, 3, 2, [1, 0, 0, 1]),
     "avg_pool_with_pads": pool(F.avg_pool2d, 3, 2, 1, exclusive=False),
+    "avg_pool_same_with_pads": pool(F.avg_pool2d, 3, 1, "SAME", exclusive=False),
     "avg_pool_ceil": pool(F.avg_pool2d, 2, 2, ceil_mode=True),
     "avg_pool_ceil_with_pads": pool(F.avg_pool2d, 3, 2, 1, ceil_mode=True, exclusive=False),
     "pool_larger_than_input": lambda strip: F.max_pool2d(strip, 2, 2),
@@ -255,6 +257,12 @@ CASES = {
     ],
     "linear": lambda cube: F.linear(cube, weights(6, 3), weights(3)),
     "bmm": lambda cube: paddle.bmm(cube, cube.transpose([0, 2, 1])),
+    "vector_products": lambda x, y, row: [
+        paddle.mv(x, row),
+        paddle.dot(x, y),
+        paddle.dot(row, row),
+    ],
+    "inverse": lambda cube: paddle.inverse(cube[:, :3, :3].reshape([-1, 3, 3])),
     "addmm": lambda x, y: paddle.addmm(x, y, weights(5, 5), 0.5, 2.0),
     "einsum": lambda cube: paddle.einsum("bij,bkj->bik", cube, cube),
     "batch_norm": lambda image, pixels, x: [
@@ -323,6 +331,7 @@ CASES = {
         x[:, :1].squeeze(1),
         x.unsqueeze(0).squeeze([0, 2]),
     ],
+    "squeeze_all": lambda strip: F.relu(strip.squeeze()),
     "join": lambda x, y: [
         paddle.concat([x, y], -1),
         paddle.stack([x, y], 1),
@@ -406,8 +415,11 @@ CASES = {
         paddle.linspace(1, 2, n.astype("int32")),
     ],
     "empty": lambda x: paddle.shape(paddle.empty([size(x, 0), 2])),
-    "increment": lambda n: paddle.increment(n * 2, 3),
     "assign_to_output": assigned_to_output,
+    "sequence_mask": lambda lengths: [
+        F.sequence_mask(lengths),
+        F.sequence_mask(lengths, 9, "float32"),
+    ],
     "eye": lambda x: x @ paddle.eye(5, 3),
     "large_integer": lambda n: n + paddle.full([1], 2**40 + 1, "int64"),
     # Reductions
@@ -420,6 +432,7 @@ CASES = {
     ],
     "truths": lambda x: [(x > 0).any(1), (x > -1).all(0, True), (x > 0).any()],
     "norms": lambda x: [paddle.norm(x, order, 1) for order in (1, 2, 3, np.inf)],
+    "frobenius_norm": lambda cube: paddle.linalg.norm(cube, "fro", [1, 2]),
     "arg_reductions": lambda cube: [cube.argmax(1), cube.argmin(-1, True, "int32"), cube.cumsum(1)],
     "topk": lambda x, n: [*x.topk(2), *x.topk(n.astype("int32"), 0, False), x.argsort(0, True)],
     # Detection
@@ -482,6 +495,10 @@ CASES = {
     ],
 }
 
+PIR_CASES = {
+    "reshape_of_nothing": lambda x: x[x[:, 0] > 9].reshape([1, 1, (x[:, 0] > 9).sum(), 5]),
+}
+
 # What Paddle 1 wrote, and attributes that PIR no longer has.
 LEGACY_CASES = {
     "elementwise_axis": lambda image: legacy_op(
@@ -507,6 +524,17 @@ LEGACY_CASES = {
     "multiclass_nms_v1": lambda boxes, scores: legacy_op(
         "multiclass_nms",
         {"BBoxes": boxes, "Scores": scores},
+        score_threshold=0.2,
+        nms_top_k=20,
+        keep_top_k=9,
+    ),
+    "pow_v1": lambda positive: legacy_op("pow", {"X": positive}, factor=1.5),
+    "increment": lambda n: paddle.increment(n * 2, 3) + 1,
+    "share_data": lambda x: legacy_op("share_data", {"X": x + 1}),
+    "multiclass_nms2": lambda boxes, scores: legacy_op(
+        "multiclass_nms2",
+        {"BBoxes": boxes, "Scores": scores},
+        ("Out", "Index"),
         score_threshold=0.2,
         nms_top_k=20,
         keep_top_k=9,
@@ -576,6 +604,45 @@ def loop_that_appends(x, n):
     return paddle.concat(rows), paddle.tensor.array_length(rows)
 
 
+def loop_that_fills(x, n):
+    """Its table takes 16 MiB, and so would each copy of it, or each local that it kept."""
+    table = paddle.zeros([1 << 22]) + x[0, 0]
+    for row in range(n[0]):
+        table[row] = x[row, 1]
+        unused = table * 2  # noqa: F841
+    return table[:8]
+
+
+def total_that_starts_whole(x, n):
+    total, other = 0, 0.0
+    for row in range(n[0]):
+        total += x[row].sum()
+        other += x[row].max()
+    return total, other
+
+
+def values_that_gain_axes(x, n):
+    total, last = paddle.zeros([]), paddle.zeros([1])
+    for row in range(n[0]):
+        total, last = total + x[row], x * row.astype("float32")
+    return total, last
+
+
+def branches_of_two_ranks(x, n):
+    if n[0] > 3:  # noqa: SIM108
+        found = paddle.full([1], -1.0)
+    else:
+        found = x * 2
+    return found + 1
+
+
+def loop_that_checks(x, n):
+    for row in range(n[0]):
+        assert row < 9
+        x = x + 1
+    return x
+
+
 def decoder(cube, n):
     """As table recognisers do it: each step feeds the next, and fills one place of the result."""
     steps = paddle.zeros([paddle.shape(cube)[0], 5, 6])
@@ -595,8 +662,13 @@ FLOW_CASES = [
     loop_of_no_trips,
     nested_loops,
     loop_that_appends,
+    loop_that_fills,
+    total_that_starts_whole,
+    values_that_gain_axes,
+    loop_that_checks,
     decoder,
 ]
+LEGACY_FLOW_CASES = [loop_with_locals, branches_of_two_ranks]  # which Paddle 3 cannot export
 
 
 def declared_shape(name):
@@ -639,9 +711,8 @@ def write(folder, function, save):
 
 if __name__ == "__main__":
     paddle.seed(0)
-    # Paddle 3 fails on a name that only a loop defines, depending on the order of a set.
-    for case in FLOW_CASES if PIR else [*FLOW_CASES, loop_with_locals]:
+    for case in FLOW_CASES + ([] if PIR else LEGACY_FLOW_CASES):
         write(Path(sys.argv[1], case.__name__), case, save_converted)
     paddle.enable_static()
-    for name, case in (CASES if PIR else CASES | LEGACY_CASES).items():
+    for name, case in (CASES | (PIR_CASES if PIR else LEGACY_CASES)).items():
         write(Path(sys.argv[1], name), case, save_traced)

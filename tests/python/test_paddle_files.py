@@ -59,6 +59,24 @@ def test_the_folder_or_any_of_its_files_names_the_model(tmp_path, layout):
         assert_runs(path)
 
 
+def test_the_prefix_that_paddle_saved_it_under_names_the_model(tmp_path):
+    assert_runs(write(tmp_path, LAYOUTS["legacy"]) / "a.b")
+
+
+def test_a_backup_or_other_json_beside_the_model_is_passed_over(tmp_path):
+    write(tmp_path, LAYOUTS["legacy"] | {"a.b.bak": legacy_graph()[:-9], "a.b.json": b"{}"})
+    assert_runs(tmp_path)
+    assert_runs(tmp_path / "a.b.pdiparams")
+
+
+@pytest.mark.parametrize(("op", "meaning"), [("tril_", np.tril), ("log2_", np.log2)])
+def test_an_op_in_place_changes_its_operand_for_later_readers(op, meaning):
+    g = Pir()
+    changed = g.op("1.exp", [g.op("1.data", name="x")])
+    g.op(f"1.{op}", [changed])
+    support.assert_matches(support.run_ebb(g.text(changed), {"x": X}).outputs, [meaning(np.exp(X))])
+
+
 def test_a_path_may_have_no_folder_in_it(tmp_path):
     write(tmp_path, {"__model__": legacy_graph()} | {k: record(w) for k, w in WEIGHTS.items()})
     assert support.ebb("inspect", "__model__", cwd=tmp_path).returncode == 0
@@ -131,6 +149,7 @@ def legacy_with(ops, *blocks):
 
 WRONG_FOLDERS = {
     "no Paddle inference model": {"notes.json": b"{}"},
+    "a Git LFS pointer": {"m.json": WRONG_WEIGHTS["Git LFS pointer"]},
     "more than one model": {"a.json": pir_graph(), "b.json": pir_graph()},
     "the weights are missing": {"m.json": pir_graph(), "other.pdiparams": RECORDS},
     "no file for 'w2'": {"__model__": legacy_graph(), "w10": record(WEIGHTS["w10"])},

@@ -36,13 +36,49 @@ def test_each_case_matches_at_two_sizes(cases, flags):
     assert len(results) > 200
 
 
-@pytest.mark.parametrize(("column", "other_mark"), [(0, "²"), (1, "³")], ids=["pir", "legacy"])
-def test_the_manual_lists_the_ops_of_the_table(column, other_mark):
-    rows = re.findall(
-        r'\{"([^"]*)",\s*"([^"]*)"', (support.ROOT / "formats/paddle/ops.c").read_text()
+@pytest.mark.parametrize("major", GENERATIONS)
+def test_a_loop_assigns_in_place_and_drops_its_locals(major):
+    [folder] = (case for case in case_folders(major) if case.name == "loop_that_fills")
+    report = support.run_ebb(folder, dict(np.load(folder / "inputs_1.npz"))).report
+    assert 16 << 20 < report["peak_bytes"] < 20 << 20
+
+
+def names_in_table(major):
+    source = (support.ROOT / "formats/paddle/ops.c").read_text()
+    rows = re.findall(r'\{"([^"]*)",\s*"([^"]*)"', source)
+    return {
+        name for pir, legacy in rows for name in (pir if major == 3 else legacy).split("|") if name
+    }
+
+
+# The two Paddles do not write these for a small function, or no longer run them.
+WITHOUT_CASES = {
+    2: "assert create_array flatten memcpy one_hot pad2d print squeeze sync_batch_norm unsqueeze",
+    3: """affine_channel empty_like full_batch_size_like increment linear_v2 memcpy norm print shape
+        share_data slice_array_dense sync_batch_norm""",
+}
+
+
+@pytest.mark.parametrize("major", GENERATIONS)
+def test_each_op_of_the_table_has_a_case(major):
+    graphs = b"".join(graph_in(case).read_bytes() for case in case_folders(major))
+
+    def occurs(name):
+        spellings = (
+            (f'"1.{name}"', f'"1.{name}_"') if major == 3 else (f"\x1a{chr(len(name))}{name}",)
+        )
+        return any(spelling.encode() in graphs for spelling in spellings)
+
+    assert (
+        sorted(name for name in names_in_table(major) if not occurs(name))
+        == WITHOUT_CASES[major].split()
     )
+
+
+@pytest.mark.parametrize(("major", "other_mark"), [(3, "²"), (2, "³")], ids=["pir", "legacy"])
+def test_the_manual_lists_the_ops_of_the_table(major, other_mark):
     page = (support.ROOT / "docs/paddle.md").read_text(encoding="utf-8")
     table = page.split("| Family | Ops |\n|---|---|\n")[1].split("\n\n")[0]
     listed = [name for row in table.splitlines() for name in row.split("|")[2].strip().split(", ")]
     names = {name.rstrip("²³") for name in listed if not name.endswith(other_mark)}
-    assert names == {name for row in rows for name in row[column].split("|") if name}
+    assert names == names_in_table(major)

@@ -45,7 +45,8 @@ static phrase usage_of(const command *chosen) {
 
 static void print_overview(void) {
     print_line("Usage: ebb COMMAND [FLAGS]");
-    print_line("Ebb runs ONNX models in memory that can be capped, seen and given back.");
+    print_line(
+        "Ebb runs ONNX and Paddle models in memory that can be capped, seen and given back.");
     print_blank_line();
     print_line("Commands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {

@@ -64,7 +64,7 @@ static ebb_status infer_fused_matmul(const ebb_inference *inference, ebb_error *
     return ebb_check_epilogue(inference, left->rank - 1, error);
 }
 
-static ebb_status infer_determinant(const ebb_inference *inference, ebb_error *error) {
+static ebb_status infer_square_matrices(const ebb_inference *inference, ebb_error *error) {
     const ebb_shape *input = ebb_input_shape(inference, 0);
     EBB_TRY(ebb_require_rank(input, "the input", 2, EBB_MAX_RANK, error));
     int64_t order = input->dims[input->rank - 1];
@@ -73,12 +73,18 @@ static ebb_status infer_determinant(const ebb_inference *inference, ebb_error *e
                           ebb_shape_text(input).text);
     }
     *ebb_output_shape(inference) = *input;
+    return EBB_OK;
+}
+
+static ebb_status infer_determinant(const ebb_inference *inference, ebb_error *error) {
+    EBB_TRY(infer_square_matrices(inference, error));
     ebb_output_shape(inference)->rank -= 2;
     return EBB_OK;
 }
 
 const ebb_schema ebb_matrix_schemas[] = {
     {EBB_OP("Det", "F", 1, "F", infer_determinant)},
+    {EBB_OP("Inverse", "F", 1, "F", infer_square_matrices), .domain = EBB_DOMAIN},
     {EBB_OP("MatMul", "NN", 2, "N", infer_matmul)},
     {EBB_OP("Gemm", "NNN", 2, "N", infer_gemm),
      .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F), EBB_FLOAT("beta", 1.0F),

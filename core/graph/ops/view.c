@@ -29,12 +29,10 @@ static ebb_status infer_free_dim(const ebb_inference *inference, const ebb_list 
     return ebb_multiply_dims(inference, rest.dims, rest.rank, stated, out_dim, error);
 }
 
-static ebb_status infer_reshape(const ebb_inference *inference, ebb_error *error) {
+static ebb_status reshape(const ebb_inference *inference, bool allow_zero, ebb_error *error) {
     const ebb_shape *input = ebb_input_shape(inference, 0);
     ebb_shape *output = ebb_output_shape(inference);
     ebb_list wanted;
-    bool allow_zero = false;
-    EBB_TRY(ebb_read_flag(inference, "allowzero", &allow_zero, error));
     EBB_TRY(ebb_read_input_list(inference, 1, "shape", &wanted, error));
     EBB_TRY(ebb_require_range(&wanted, -1, EBB_MAX_DIM, error));
     EBB_TRY(ebb_set_rank(output, wanted.count, error));
@@ -62,6 +60,17 @@ static ebb_status infer_reshape(const ebb_inference *inference, ebb_error *error
         return refuse_reshape(input, &wanted, error);
     }
     return EBB_OK;
+}
+
+/* With `may_allow_zero`, a 0 means itself where copying a dim would not suit an empty input. */
+static ebb_status infer_reshape(const ebb_inference *inference, ebb_error *error) {
+    bool allow_zero = false;
+    EBB_TRY(ebb_read_flag(inference, "allowzero", &allow_zero, error));
+    const ebb_status status = reshape(inference, allow_zero, error);
+    return status != EBB_OK && ebb_op_int(inference->op, "may_allow_zero") &&
+                   ebb_shape_elements(ebb_input_shape(inference, 0)) == 0
+               ? reshape(inference, true, error)
+               : status;
 }
 
 static ebb_status infer_flatten(const ebb_inference *inference, ebb_error *error) {
@@ -123,7 +132,8 @@ static ebb_status infer_unsqueeze(const ebb_inference *inference, ebb_error *err
 const ebb_schema ebb_view_schemas[] = {
     {EBB_OP("Identity", "T", 1, "T", ebb_infer_same_shape), .flags = EBB_SCHEMA_VIEW},
     {EBB_OP("Reshape", "Tl", 2, "T", infer_reshape), .flags = EBB_SCHEMA_VIEW,
-     .host_inputs = EBB_INPUT(1), .attributes = EBB_ATTRIBUTES(EBB_INT("allowzero", 0))},
+     .host_inputs = EBB_INPUT(1),
+     .attributes = EBB_ATTRIBUTES(EBB_INT("allowzero", 0), EBB_MAY_HAVE("may_allow_zero", INT))},
     {EBB_OP("Flatten", "T", 1, "T", infer_flatten), .flags = EBB_SCHEMA_VIEW,
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", 1))},
     {EBB_OP("Squeeze", "Tl", 1, "T", infer_squeeze), .flags = EBB_SCHEMA_VIEW,

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from numpy.typing import NDArray
 from models.cache import CACHE_DIR, ROOT, Wheel, staging_folder
 from models.exports import SCRIPTS, digest
 
+# Paddle 3.3 crashes or fails on about one in fifty Python loops that it converts, at random.
+EXPORT_TRIES = 6
 PADDLE_2 = Path(sys.prefix, "paddle2")
 PADDLEDET = Wheel(
     "paddledet", "2.6.0", "a3cf717d61c771be000a7cd7f3cc6b254724aacf24db6bfcba1443c2f409deff"
@@ -36,7 +39,7 @@ def run_script(script: Path, major: int, *arguments: str | Path) -> None:
     start = "import runpy, sys, zlib; del sys.argv[0]; runpy.run_path(sys.argv[0], {}, '__main__')"
     folders = [PADDLE_2] * (major == 2) + [SCRIPTS]
     done = subprocess.run(
-        [sys.executable, "-c", start, script, *arguments],
+        [sys.executable, "-W", "ignore", "-c", start, script, *arguments],
         env=os.environ | {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(map(str, folders))},
         capture_output=True,
         text=True,
@@ -44,6 +47,15 @@ def run_script(script: Path, major: int, *arguments: str | Path) -> None:
     )
     if done.returncode != 0:
         raise RuntimeError(f"{script.name} failed on Paddle {major}:\n{done.stderr[-4000:]}")
+
+
+def fill(path: Path, script: Path, major: int, *arguments: str | Path) -> Path:
+    if not path.exists():
+        with staging_folder(path) as staging:
+            (staging / "whole").mkdir()
+            run_script(script, major, staging / "whole", *arguments)
+            (staging / "whole").rename(path)
+    return path
 
 
 def exported(script: Path, major: int, *arguments: str | Path) -> Path:
@@ -58,12 +70,10 @@ def exported(script: Path, major: int, *arguments: str | Path) -> Path:
     CACHE_DIR.mkdir(parents=True, exist_ok=True)
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
-            with staging_folder(path) as staging:
-                (staging / "whole").mkdir()
-                run_script(script, major, staging / "whole", *arguments)
-                (staging / "whole").rename(path)
-    return path
+        for _ in range(EXPORT_TRIES - 1):
+            with suppress(RuntimeError):
+                return fill(path, script, major, *arguments)
+        return fill(path, script, major, *arguments)
 
 
 def detector(name: str, major: int) -> Path:
