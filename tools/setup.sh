@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs whatever is missing of the Debian or Ubuntu packages, and of the pinned Python packages
-# in .venv. test includes demo; the others include test. cuda adds NVIDIA's wheels, about 1 GiB,
-# unless there is a toolkit with cuDNN already. peers adds the runtimes that tools/bench.sh times.
+# in .venv. test includes demo, and adds Paddle 3 and Paddle 2 to compare with; the others include
+# test. cuda adds NVIDIA's wheels, about 1 GiB, unless there is a toolkit with cuDNN already. peers
+# adds OpenVINO, which tools/bench.sh times.
 #
 #   tools/setup.sh demo|test|lint|fuzz|cuda|peers
 set -euo pipefail
