@@ -36,6 +36,32 @@ def test_what_is_closed_says_so_and_results_stay():
     assert runtime.close() == 0
 
 
+def test_a_load_that_a_close_overtakes_leaves_no_model(monkeypatch):
+    def close_first(*arguments):
+        runtime.close()
+        return ebb.Model(*arguments)
+
+    plugin = built_plugin("remote")
+    runtime = ebb.Runtime({"runtime.plugins": [plugin]})
+    monkeypatch.setattr("ebb._runtime.Model", close_first)
+    with pytest.raises(ebb.ClosedError, match="the runtime is closed"):
+        runtime.load(built_model("doubled"))
+    assert not is_mapped(plugin)
+
+
+def test_logging_may_ask_for_the_default_runtime_while_it_is_made():
+    code = """
+        import faulthandler, logging, ebb
+        faulthandler.dump_traceback_later(120, exit=True)
+        seen = set()
+        logging.getLogger("ebb").setLevel(logging.INFO)
+        logging.getLogger("ebb").addFilter(lambda record: seen.add(ebb.default_runtime()))
+        runtime = ebb.default_runtime()
+        print(seen == {runtime})
+    """
+    assert script(code) == "True\n"
+
+
 def test_dropping_a_model_frees_it_without_the_collector():
     runtime = ebb.Runtime(backends=["ref"])
     empty = runtime.memory().current_bytes

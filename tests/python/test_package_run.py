@@ -180,7 +180,8 @@ def test_an_unfit_input_is_refused_by_name(pair, inputs, complaint):
 def test_python_numbers_take_the_inputs_type_unless_they_would_change(runtime):
     model = identity(runtime, np.uint8)
     assert_matches(model.run({"x": 200}), [np.uint8(200)])
-    for unfit in ([1.5], [300], ["1"]):
+    assert_matches(model.run({"x": 2.0}), [np.uint8(2)])
+    for unfit in ([1.5], [300], [300.0], [float("nan")], ["1"]):
         with pytest.raises(ebb.InputError, match="array of uint8"):
             model.run({"x": unfit})
 

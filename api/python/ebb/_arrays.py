@@ -167,9 +167,12 @@ def _capsule(value: Any) -> Any:
 def _from_python(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     try:
         natural = np.asarray(value)
-        if natural.size and natural.dtype.kind not in ("biu" if dtype.kind in "biu" else "biuf"):
+        if natural.size and natural.dtype.kind not in "biuf":
             raise ValueError(f"it holds {natural.dtype}")
-        return np.asarray(value, dtype)
+        converted = np.asarray(value, dtype)
+        if dtype.kind in "biu" and natural.dtype.kind == "f" and (converted != natural).any():
+            raise ValueError("a number is not whole, or is out of range")
+        return converted
     except (ValueError, OverflowError) as error:
         raise InputError(f"it cannot be made an array of {dtype}: {error}") from None
 

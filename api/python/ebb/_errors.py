@@ -1,6 +1,9 @@
 """The library's statuses as exceptions, and its messages as log records."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class Error(RuntimeError):
@@ -82,6 +85,7 @@ _BY_STATUS: dict[int, type[Error]] = {
 _WARNING_LEVEL = 1
 
 logger = logging.getLogger("ebb")
+_held: ContextVar[list[tuple[int, bytes]] | None] = ContextVar("held", default=None)
 
 
 def error_of(status: int, message: bytes, needed_bytes: int, limit_bytes: int) -> Error:
@@ -93,5 +97,21 @@ def error_of(status: int, message: bytes, needed_bytes: int, limit_bytes: int) -
 
 
 def log(level: int, message: bytes) -> None:
+    if (held := _held.get()) is not None:
+        held.append((level, message))
+        return
     severity = logging.WARNING if level == _WARNING_LEVEL else logging.INFO
     logger.log(severity, "%s", message.decode(errors="replace"))
+
+
+@contextmanager
+def messages_held() -> Iterator[None]:
+    """Goes around a lock that a logging handler may want too."""
+    held: list[tuple[int, bytes]] = []
+    token = _held.set(held)
+    try:
+        yield
+    finally:
+        _held.reset(token)
+        for level, message in held:
+            log(level, message)

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from ebb import _native, _settings
 from ebb._arrays import Converter, DeviceArray
+from ebb._errors import ClosedError, messages_held
 from ebb._model import Model
 from ebb._records import Account, Backend, MemoryUsage
 from ebb._settings import Path, Settings
@@ -48,6 +49,7 @@ class Runtime:
         card = self._settings.get("cuda.device") or ""
         self._converter = Converter(self._handle, int(card) if card.isdecimal() else 0)
         self._models: weakref.WeakValueDictionary[int, Model] = weakref.WeakValueDictionary()
+        self._is_closed = False
 
     def load(
         self,
@@ -82,6 +84,9 @@ class Runtime:
             handle = self._handle.load_bytes(own, source, weights)
         model = Model(self, handle, self._converter)
         self._models[id(model)] = model
+        if self._is_closed:  # by another thread, which may have missed this one
+            model.close()
+            raise ClosedError("the runtime is closed")
         return model
 
     def memory(self) -> MemoryUsage:
@@ -135,6 +140,7 @@ class Runtime:
         Returns the bytes left in the ledger, which is 0 unless such a call or a `DeviceArray` still
         holds the runtime, or a plugin leaked.
         """
+        self._is_closed = True
         for reference in self._models.valuerefs():  # a copy, since other threads may be loading
             if model := reference():
                 model.close()
@@ -160,7 +166,7 @@ class _Default:
 
     def get(self, settings: Settings | None = None) -> Runtime:
         """`settings` count only if this call makes it."""
-        with self._lock:
+        with messages_held(), self._lock:
             if self._runtime is None or not self._runtime._handle.is_usable():
                 self._runtime = Runtime(settings, environment=True)
             return self._runtime
