@@ -67,8 +67,47 @@ def test_a_script_runs_as_python_would_run_it(tmp_path):
     assert done.stdout.endswith("user.py ['x'] ebb.compat.onnxruntime\n")
 
 
+def test_a_package_and_a_folder_run_their_main(tmp_path):
+    write(tmp_path / "app" / "__main__.py", "import onnxruntime; print(onnxruntime.__name__)")
+    for arguments in (["app"], ["-m", "app"]):
+        done = python("-m", "ebb.compat", *arguments, cwd=tmp_path)
+        assert done.stdout == "ebb.compat.onnxruntime\n", done.stderr
+
+
+def test_the_script_is_still_main_after_its_last_line(tmp_path):
+    code = """
+        import atexit, pickle
+
+        def own():
+            pass
+
+        atexit.register(lambda: print(pickle.loads(pickle.dumps(own)) is own))
+    """
+    assert python("-m", "ebb.compat", write(tmp_path / "user.py", code)).stdout == "True\n"
+
+
+def test_threads_may_make_the_first_import_at_once(bare, tmp_path):
+    code = """
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        def names(_):
+            start.wait()
+            import onnxruntime
+            from paddle.inference import Config
+            return onnxruntime.InferenceSession.__name__, Config.__name__
+
+        sys.setswitchinterval(1e-6)
+        start = threading.Barrier(8)
+        print(set(ThreadPoolExecutor(8).map(names, range(8))))
+    """
+    done = python("-S", "-m", "ebb.compat", write(tmp_path / "user.py", code), **bare)
+    assert done.stdout == "{('InferenceSession', 'Config')}\n", done.stderr
+
+
 @pytest.mark.parametrize(
-    ("arguments", "complaint"), [([], "usage:"), (["-m"], "usage:"), (["no.py"], "no script")]
+    ("arguments", "complaint"),
+    [([], "usage:"), (["-m"], "usage:"), (["no.py"], "no script"), (["-m", "no"], "no module")],
 )
 def test_a_wrong_command_line_is_explained(arguments, complaint):
     done = python("-m", "ebb.compat", *arguments)
@@ -76,7 +115,10 @@ def test_a_wrong_command_line_is_explained(arguments, complaint):
     assert complaint in done.stderr
 
 
-def test_spawned_workers_are_redirected_too(tmp_path):
+@pytest.mark.parametrize("vendored", [False, True])
+def test_spawned_workers_are_redirected_too(tmp_path, vendored):
+    if vendored:
+        write(tmp_path / "onnxruntime" / "__init__.py", "")
     code = """
         import multiprocessing, onnxruntime
 
@@ -85,10 +127,10 @@ def test_spawned_workers_are_redirected_too(tmp_path):
 
         if __name__ == "__main__":
             with multiprocessing.get_context("spawn").Pool(1) as pool:
-                print(pool.apply(name))
+                print(pool.apply(name), name())
     """
     done = python("-m", "ebb.compat", write(tmp_path / "user.py", code))
-    assert done.stdout == "ebb.compat.onnxruntime\n", done.stderr
+    assert done.stdout == "ebb.compat.onnxruntime ebb.compat.onnxruntime\n", done.stderr
 
 
 def test_install_may_be_repeated_but_must_come_before_the_import():

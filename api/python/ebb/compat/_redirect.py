@@ -1,16 +1,48 @@
-"""Redirects imports through sys.path, which multiprocessing hands on to the processes it spawns.
+"""Puts Ebb's modules in sys.modules under their originals' names.
 
-Each file in _path is found under its original's name, and puts Ebb's modules in its own place.
+A process that multiprocessing spawns inherits only sys.path. So that gets the folder _path, whose
+files are found under the originals' names, and do the same there.
 """
 
-import importlib.machinery
-import importlib.util
+import importlib
 import os
 import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
 
 import ebb
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "_path")
+
+
+class _FrameworkLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["inference"] = sys.modules["paddle.inference"]
+        super().exec_module(module)
+
+
+class _FrameworkFinder:
+    """If Paddle is installed, a program may want the rest of it, and so keeps that."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "paddle":
+            return None
+        spec = PathFinder.find_spec(name, [folder for folder in sys.path if folder != _FOLDER])
+        if not spec or not spec.origin:  # a folder that an uninstalled one left behind has none
+            return None
+        spec.loader = _FrameworkLoader(name, spec.origin)
+        return spec
+
+
+def _alias(package: str, original: str) -> None:
+    importlib.import_module(package)
+    for name, module in list(sys.modules.items()):
+        if name == package or name.startswith(f"{package}."):
+            sys.modules[original + name.removeprefix(package)] = module
 
 
 def install() -> None:
@@ -19,34 +51,20 @@ def install() -> None:
         module = sys.modules.get(name)
         if module and not module.__name__.startswith("ebb."):
             raise ebb.Error(f"{name} is imported already: call ebb.compat.install() before that")
+    _alias("ebb.compat.onnxruntime", "onnxruntime")
+    _alias("ebb.compat.paddle_inference", "paddle.inference")
+    if not _FrameworkFinder.find_spec("paddle"):
+        _alias("ebb.compat._paddle", "paddle")
+    elif _FrameworkFinder not in sys.meta_path:
+        sys.meta_path.insert(0, _FrameworkFinder)
     if _FOLDER not in sys.path:
-        sys.path.insert(min(1, len(sys.path)), _FOLDER)  # the script's own folder stays first
+        # Programs take the first entry for their own folder, so it stays unless it has an original.
+        hides = any(PathFinder.find_spec(name, sys.path[:1]) for name in ("onnxruntime", "paddle"))
+        sys.path.insert(0 if hides else 1, _FOLDER)
 
 
-def become_onnxruntime() -> None:
-    from ebb.compat import onnxruntime
-    from ebb.compat.onnxruntime import capi
-
-    sys.modules["onnxruntime"] = onnxruntime
-    sys.modules["onnxruntime.capi"] = capi
-    for name in capi.__all__:
-        sys.modules[f"onnxruntime.capi.{name}"] = getattr(capi, name)
-
-
-def become_paddle() -> None:
-    """If the framework is installed, a program may want the rest of it, and so keeps that."""
-    from ebb.compat import paddle_inference
-
-    sys.modules["paddle.inference"] = paddle_inference
-    elsewhere = [folder for folder in sys.path if folder != _FOLDER]
-    spec = importlib.machinery.PathFinder.find_spec("paddle", elsewhere)
-    if spec and spec.loader:  # a folder that an uninstalled one left behind has no loader
-        framework = sys.modules["paddle"] = importlib.util.module_from_spec(spec)
-        vars(framework)["inference"] = paddle_inference
-        spec.loader.exec_module(framework)
-    else:
-        from ebb.compat import _paddle
-
-        sys.modules["paddle"] = _paddle
-        sys.modules["paddle.device"] = _paddle.device
-        sys.modules["paddle.device.cuda"] = _paddle.device.cuda
+def replace_stub(name: str) -> ModuleType:
+    """For the files in _path."""
+    del sys.modules[name]
+    install()
+    return importlib.import_module(name)

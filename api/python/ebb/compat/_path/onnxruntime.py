@@ -1,3 +1,5 @@
-from ebb.compat._redirect import become_onnxruntime
+from functools import partial
 
-become_onnxruntime()
+from ebb.compat._redirect import replace_stub
+
+__getattr__ = partial(getattr, replace_stub(__name__))  # for threads that waited for this import
