@@ -39,8 +39,11 @@ def test_a_session_describes_its_model_as_the_original_does():
     model.model_version = 7
     helper.set_model_props(model, {"character": "a\n字", "onnx.own": "kept"})
 
-    def describe(module):
-        session = module.InferenceSession(model.SerializeToString(), providers=[CPU])
+    def describe(module, **sizes):
+        options = module.SessionOptions()
+        for name, size in sizes.items():
+            options.add_free_dimension_override_by_name(name, size)
+        session = module.InferenceSession(model.SerializeToString(), options, [CPU])
         meta = session.get_modelmeta()
         ports = (*session.get_inputs(), *session.get_outputs())
         return (
@@ -51,6 +54,7 @@ def test_a_session_describes_its_model_as_the_original_does():
         )
 
     assert describe(ort) == describe(original)
+    assert describe(ort, batch=2) == describe(original, batch=2)
 
 
 def test_options_and_their_defaults_are_the_originals():
@@ -100,10 +104,15 @@ def test_providers_come_as_names_or_pairs_and_the_unknown_warn_once(caplog):
     for _ in range(2):
         assert session_of(providers=["DmlExecutionProvider"]).get_providers() == [CPU]
     assert caplog.messages == ["DmlExecutionProvider has no counterpart in Ebb, and is ignored"]
-    with pytest.raises(TypeError, match="must be a list"):
-        session_of(providers=CPU)
-    with pytest.raises(ValueError, match="an entry for each"):
-        session.set_providers([CPU], [{}, {}])
+
+
+@pytest.mark.parametrize("module", [ort, original], ids=["ebb", "original"])
+@pytest.mark.filterwarnings("ignore:.*provider")
+def test_loosely_given_providers_still_get_the_cpu(module):
+    for providers, options in [(CPU, None), ([CPU], {"a": 1}), ([CPU], [{}, {}]), (None, [{}, {}])]:
+        session = module.InferenceSession(str(built_model("pair")), None, providers, options)
+        assert session.get_providers() == session._providers == [CPU]
+        assert session._model_path == str(built_model("pair"))
 
 
 def test_without_cuda_the_next_provider_serves(caplog, monkeypatch, tmp_path):
@@ -164,7 +173,7 @@ def test_the_first_session_sets_the_threads_unless_the_environment_does(
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(4))
     assert (threads_after(3, 3), threads_after(10, 0), caplog.messages) == ("3", "0", [])
     assert threads_after(2, 3, 1) == "2"
-    assert ["different numbers of threads" in message for message in caplog.messages] == [True]
+    assert ["another number of threads" in message for message in caplog.messages] == [True]
     (tmp_path / "ebb.ini").write_text("[runtime]\nthreads = 1\n")
     monkeypatch.setenv("EBB_CONFIG", str(tmp_path / "ebb.ini"))
     assert threads_after(3) == "1"
@@ -240,6 +249,7 @@ def test_values_bindings_and_callbacks(module):
     (total,) = session.run_with_ort_values(["total"], values)
     assert (total.shape(), total.data_type()) == ([1, 2], "tensor(float)")
     assert_matches(session.run(["total"], values), [total.numpy()])
+    assert_matches([np.asarray(total), np.from_dlpack(total)], [TOTAL, TOTAL])
 
     own = np.zeros((1, 2), np.float32)
     binding = session.io_binding()
@@ -252,12 +262,21 @@ def test_values_bindings_and_callbacks(module):
     values["right"].update_inplace(FEED["left"])
     session.run_with_iobinding(binding)
     assert_matches(binding.get_outputs()[1].numpy(), 2 * FEED["left"])
+    binding.bind_ortvalue_output("total", values["right"])  # a state that is updated in place
+    session.run_with_iobinding(binding)
+    assert_matches(values["right"].numpy(), 2 * FEED["left"])
 
     replies = queue.Queue()
     session.run_async(["total"], FEED, lambda *reply: replies.put(reply), "mine")
     results, *rest = replies.get(timeout=60)
     assert_matches(results, [TOTAL])
     assert rest == ["mine", ""]
+
+
+def test_a_run_in_the_background_reports_any_failure():
+    replies = queue.Queue()
+    session_of().run_async(None, {0: TOTAL}, lambda *reply: replies.put(reply), "mine")
+    assert "name must be a str" in replies.get(timeout=60)[2]
 
 
 def test_a_binding_to_a_card_is_refused_with_the_way_to_do_it():

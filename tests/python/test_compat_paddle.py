@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import cards
 import ebb
@@ -144,13 +145,24 @@ def test_a_run_takes_a_list_or_shared_memory_and_names_what_is_missing(create):
     with pytest.raises(ebb.InputError, match="'x' is missing"):
         predictor.run()
     expected = predict(predictor)
-    assert_matches(predictor.run([LINE])[0].numpy(), expected)
+    assert_matches(predictor.run([LINE[:1]])[0].numpy(), expected[:1])
+    assert predictor.get_output_handle(predictor.get_output_names()[0]).shape() == [1, 2]
     shared = np.zeros_like(LINE)
     predictor.get_input_handle("x").share_external_data(shared)
     shared[...] = LINE
     predictor.run()
     handle = predictor.get_output_handle(predictor.get_output_names()[0])
     assert_matches(handle.copy_to_cpu(), expected)
+
+
+def test_indices_of_another_width_are_taken_if_they_keep_their_values(tmp_path):
+    nodes = [helper.make_node("Neg", ["x"], ["y"])]
+    model = support.make_model(nodes, {"x": np.int32([0])}, ["y"])
+    (tmp_path / "model").write_bytes(model.SerializeToString())
+    predictor = inference.Predictor(inference.Config(tmp_path / "model"))
+    assert_matches(predict(predictor, np.int64([7])), np.int32([-7]))
+    with pytest.raises(ebb.InputError, match="int64"):
+        predict(predictor, np.int64([1 << 40]))
 
 
 def test_clones_share_the_weights_and_run_at_once(files):
@@ -264,8 +276,9 @@ def test_an_installed_framework_keeps_all_but_its_inference(files, tmp_path):
     (tmp_path / "user.py").write_text(
         "import sys, paddle, paddle.inference as inference\n"
         "predictor = paddle.inference.create_predictor(inference.Config(*sys.argv[1:]))\n"
-        "(result,) = predictor.run([paddle.ones([2, 3, 48, 96])])\n"
-        "print(inference.__name__, paddle.to_tensor(result.numpy()).shape[0])\n"
+        "image = paddle.to_tensor(paddle.ones([2, 3, 48, 96]), stop_gradient=False)\n"
+        "(result,) = predictor.run([image])\n"
+        "print(inference.__name__, paddle.nn.functional.softmax(result).shape[0])\n"
     )
     done = python("-m", "ebb.compat", tmp_path / "user.py", *files)
     assert done.stdout == "ebb.compat.paddle_inference 2\n", done.stderr

@@ -88,7 +88,7 @@ class Options:
             )
         if is_denied(_THREADS):
             warn_once(
-                "models ask for different numbers of threads, but share those that the first got: "
+                "a model asks for another number of threads than the shared runtime was made with: "
                 f"set {_THREADS} in the file that EBB_CONFIG names"
             )
         return runtime

@@ -2,6 +2,7 @@
 
 import logging
 
+import ebb
 from ebb._errors import logger
 from ebb.compat._shared import offers_gpu
 from ebb.compat.onnxruntime import capi as capi
@@ -28,15 +29,24 @@ __all__ = [
     "NodeArg",
     "OrtValue",
     "RunOptions",
+    "SessionIOBinding",
     "SessionOptions",
     "disable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
     "preload_dlls",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
     "set_seed",
 ]
+
+SessionIOBinding = IOBinding
+
+
+def get_build_info() -> str:
+    return f"Ebb {ebb.__version__}, with the interface of ONNX Runtime {__version__}"
 
 
 def get_device() -> str:
@@ -46,6 +56,10 @@ def get_device() -> str:
 def set_default_logger_severity(severity: int) -> None:
     """From 0, which logs everything, to 4, which logs only what is fatal."""
     logger.setLevel(logging.DEBUG + severity * (logging.INFO - logging.DEBUG))
+
+
+def set_default_logger_verbosity(verbosity: int) -> None:
+    """Ebb's messages have a severity alone."""
 
 
 def disable_telemetry_events() -> None:

@@ -68,6 +68,7 @@ class SessionOptions:
     profile_file_prefix: str = "onnxruntime_profile_"
 
     _entries: dict[str, str] = field(default_factory=dict, repr=False)
+    _named_dims: dict[str, int] = field(default_factory=dict, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         if key != _DATA_FOLDER_KEY:
@@ -80,7 +81,8 @@ class SessionOptions:
         return self._entries[key]
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """Ebb plans for the shapes of each run."""
+        """It only shows in the session's ports, since Ebb plans for the shapes of each run."""
+        self._named_dims[name] = size
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """Ebb plans for the shapes of each run."""

@@ -31,11 +31,11 @@ def get_available_providers() -> list[str]:
 
 def read(providers: Providers | None, options: Sequence[Mapping[str, Any]] | None) -> Chosen:
     """Options come in a list of their own, or each in a pair with its provider's name."""
-    if isinstance(providers, str):
-        raise TypeError(f"providers must be a list, such as ['{providers}']")
+    providers = [providers] if isinstance(providers, str) else providers
+    if options and (isinstance(options, Mapping) or len(options) != len(providers or ())):
+        warn_once("provider_options is ignored: it must be a list with an entry for each provider")
+        options = None
     providers = providers or get_available_providers()
-    if options and len(options) != len(providers):
-        raise ValueError("provider_options must have an entry for each of the providers")
     chosen: Chosen = {}
     for position, provider in enumerate(providers):
         name, own = (provider, {}) if isinstance(provider, str) else provider

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 import ebb
@@ -25,7 +26,7 @@ _FIXED_FIELDS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NodeArg:
     name: str
     type: str
@@ -43,8 +44,9 @@ class ModelMetadata:
     version: int
 
 
-def _node_args(ports: Sequence[ebb.Port]) -> list[NodeArg]:
-    return [NodeArg(port.name, type_name(port.dtype), list(port.shape or ())) for port in ports]
+def _node_arg(port: ebb.Port, sizes: Mapping[Any, int]) -> NodeArg:
+    shape = [sizes.get(dim, dim) for dim in port.shape or ()]
+    return NodeArg(port.name, type_name(port.dtype), shape)
 
 
 class InferenceSession:
@@ -60,6 +62,9 @@ class InferenceSession:
             if value:
                 ignore(f"InferenceSession's {name}")
         self._source = path_or_bytes
+        # Libraries read these of the original, and _providers and _provider_options too.
+        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
+        self._model_path = None if self._model_bytes else os.fspath(path_or_bytes)
         self._options = sess_options or SessionOptions()
         self._load(_providers.read(providers, provider_options))
 
@@ -67,14 +72,15 @@ class InferenceSession:
         self._model, self._chosen = _providers.load(
             self._source, self._options._translate(), wanted
         )
+        self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
         self._positions = {port.name: at for at, port in enumerate(self._model.outputs)}
         self._always_shrinks = not self._options.enable_cpu_mem_arena
 
     def get_inputs(self) -> list[NodeArg]:
-        return _node_args(self._model.inputs)
+        return [_node_arg(port, self._options._named_dims) for port in self._model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return _node_args(self._model.outputs)
+        return [_node_arg(port, self._options._named_dims) for port in self._model.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """To Ebb every initializer is a constant."""
@@ -154,7 +160,7 @@ class InferenceSession:
         def work() -> None:
             try:
                 results, failure = self.run(output_names, inputs, run_options), ""
-            except ebb.Error as error:
+            except Exception as error:
                 results, failure = [], str(error)
             callback(results, user_data, failure)
 
@@ -168,7 +174,12 @@ class InferenceSession:
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
         bound = iobinding._outputs
-        iobinding._results = self._run(list(bound), iobinding._inputs, bound, run_options)
+        written = [array for array in bound.values() if array is not None]
+        inputs = {  # a state may be bound as an input and as an output
+            name: np.array(array) if any(np.may_share_memory(array, w) for w in written) else array
+            for name, array in iobinding._inputs.items()
+        }
+        iobinding._results = self._run(list(bound), inputs, bound, run_options)
 
     def _run(
         self,

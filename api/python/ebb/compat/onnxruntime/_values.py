@@ -61,6 +61,15 @@ class OrtValue:
     def numpy(self) -> NDArray[Any]:
         return self._array
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._array, dtype) if copy else np.asarray(self._array, dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
     def update_inplace(self, np_arr: NDArray[Any]) -> None:
         np.copyto(self._array, np_arr.reshape(self._array.shape), casting="no")
 

@@ -1,7 +1,7 @@
 """Paddle Inference's Python interface, on Ebb."""
 
 import ebb
-from ebb.compat.paddle_inference._config import Config, PrecisionType
+from ebb.compat.paddle_inference._config import Config, PrecisionType, XpuConfig
 from ebb.compat.paddle_inference._predictor import (
     DataType,
     PlaceType,
@@ -21,6 +21,7 @@ __all__ = [
     "Predictor",
     "PredictorPool",
     "Tensor",
+    "XpuConfig",
     "create_predictor",
     "get_num_bytes_of_data_type",
     "get_trt_compile_version",

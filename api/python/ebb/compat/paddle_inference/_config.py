@@ -41,6 +41,10 @@ class _Unmatched:
         return lambda *arguments, **options: ignore(self._name)
 
 
+class XpuConfig:
+    """It takes any attribute, and `set_xpu_config` ignores it."""
+
+
 class PassBuilder:
     def __init__(self, config: "Config") -> None:
         self.delete_pass = config.delete_pass
@@ -59,6 +63,7 @@ class Config:
     """Made of a folder, a folder and a prefix, a graph file and a weights file, or a Config."""
 
     Precision = PrecisionType
+    Float32, Int8, Half, Bfloat16 = PrecisionType
 
     def __init__(self, model: "Path | Config" = "", params: Path = "") -> None:
         self._buffers: tuple[bytes, bytes] | None = None
@@ -200,6 +205,9 @@ class Config:
 
     # ---- The rest ----
 
+    def new_ir_enabled(self) -> bool:
+        return True
+
     def disable_glog_info(self) -> None:
         """Ebb logs to Python's logging, which shows only warnings unless it is asked for more."""
         self._is_quiet = True
@@ -251,6 +259,7 @@ class Config:
     set_onednn_op = _Unmatched()
     set_optim_cache_dir = _Unmatched()
     set_trt_dynamic_shape_info = _Unmatched()
+    set_xpu_config = _Unmatched()
     set_xpu_device_id = _Unmatched()
     switch_ir_debug = _Unmatched()
     use_optimized_model = _Unmatched()

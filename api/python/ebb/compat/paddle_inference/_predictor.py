@@ -1,6 +1,7 @@
 """Predictors, and the handles of their inputs and outputs."""
 
 import enum
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,7 +59,11 @@ class Tensor:
         if not isinstance(data, np.ndarray):
             raise TypeError(f"copy_from_cpu takes a NumPy array, not {type(data).__name__}")
         self._value = None  # before its successor exists
-        self._hold(np.array(data, order="C"))
+        if data.dtype.kind == self._port.dtype.kind == "i":  # Paddle's lookups take either width
+            indices = data.astype(self._port.dtype, order="C")
+            self._hold(indices if np.array_equal(indices, data) else data.copy())
+        else:
+            self._hold(np.array(data, order="C"))
 
     def share_external_data(self, data: Any) -> None:
         """Runs read the array, or the DLPack tensor, where it is."""
@@ -84,7 +89,7 @@ class Tensor:
 
 
 class _Result(np.ndarray[Any, Any]):
-    """Paddle would return a tensor of its framework, of which programs call this."""
+    """In place of a tensor of the framework, of which programs call this."""
 
     def numpy(self) -> NDArray[Any]:
         return self.view(np.ndarray)
@@ -99,8 +104,8 @@ def _find(handles: dict[str, Tensor], name: str, role: str) -> Tensor:
 class Predictor:
     """For one thread at a time. Its clones share its weights."""
 
-    def __init__(self, model: ebb.Model) -> None:
-        self._model = model
+    def __init__(self, source: Config | ebb.Model) -> None:
+        self._model = model = source._load() if isinstance(source, Config) else source
         self._inputs = {port.name: Tensor(port) for port in model.inputs}
         self._outputs = {port.name: Tensor(port) for port in model.outputs}
 
@@ -116,16 +121,26 @@ class Predictor:
     def get_output_handle(self, name: str) -> Tensor:
         return _find(self._outputs, name, "output")
 
-    def run(self, inputs: Sequence[Any] | None = None) -> list[_Result] | None:
-        """Runs from the input handles to the output handles, or on a list of arrays."""
-        if inputs is not None:
-            return [result.view(_Result) for result in self._model.run(list(inputs))]
+    def run(self, inputs: Sequence[Any] | None = None) -> list[Any] | None:
+        """Runs on the input handles, or on a list of tensors, and then returns others like them."""
+        if inputs is None:
+            handles = self._inputs.items()
+            self._run({name: one._value for name, one in handles if one._value is not None})
+            return None
+        paddle: Any = sys.modules.get("paddle")
+        kind = getattr(paddle, "Tensor", ())
+        results = self._run([one.detach() if isinstance(one, kind) else one for one in inputs])
+        if any(isinstance(one, kind) for one in inputs):
+            return [paddle.to_tensor(result) for result in results]
+        return [result.view(_Result) for result in results]
+
+    def _run(self, inputs: dict[str, Any] | list[Any]) -> list[NDArray[Any]]:
         for handle in self._outputs.values():
             handle._hold(None)
-        fed = {name: one._value for name, one in self._inputs.items() if one._value is not None}
-        for port, result in zip(self._model.outputs, self._model.run(fed), strict=True):
+        results = self._model.run(inputs)
+        for port, result in zip(self._model.outputs, results, strict=True):
             self._outputs[port.name]._hold(result)
-        return None
+        return results
 
     def clone(self, stream: object = None) -> "Predictor":
         return Predictor(self._model)
@@ -147,7 +162,7 @@ class Predictor:
 
 
 def create_predictor(config: Config) -> Predictor:
-    return Predictor(config._load())
+    return Predictor(config)
 
 
 class PredictorPool:

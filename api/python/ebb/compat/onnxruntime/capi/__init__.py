@@ -1,5 +1,5 @@
-"""Where programs find ONNX Runtime's exceptions."""
+"""Where programs find ONNX Runtime's exceptions, and its classes under their full names."""
 
-from ebb.compat.onnxruntime.capi import onnxruntime_pybind11_state
+from ebb.compat.onnxruntime.capi import onnxruntime_inference_collection, onnxruntime_pybind11_state
 
-__all__ = ["onnxruntime_pybind11_state"]
+__all__ = ["onnxruntime_inference_collection", "onnxruntime_pybind11_state"]
