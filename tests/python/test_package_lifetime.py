@@ -196,6 +196,7 @@ def test_a_child_forked_between_calls_goes_on_with_the_same_model():
     assert printed.split() == ["True", "0", "0", "0", "True"]
 
 
+@pytest.mark.release  # the sanitizer's allocator may be locked at the fork, and then stays so
 def test_a_child_forked_during_a_run_is_told_so_and_can_load_again():
     code = """
     endless = ebb.load(sys.argv[2])
