@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import tempfile
 import threading
 from contextlib import suppress
@@ -28,6 +29,7 @@ def run(voice: Path, seconds: float, replicas: int, port: int) -> None:
     try:
         serve.start(http_options={"host": "127.0.0.1", "port": port})
         serve.run(speech)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without
         reserved = ray.cluster_resources()["memory"] - ray.available_resources()["memory"]
         print(f"{replicas} replicas on port {port} reserve {reserved / 2**20:.0f} MiB", flush=True)
         with suppress(KeyboardInterrupt):
