@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,6 +48,15 @@ bool ebb_path_may_leave_folder(const char *path) {
         part += length;
     }
     return false;
+}
+
+char *ebb_path_join(const char *folder, const char *name, ebb_region *region, ebb_error *error) {
+    const size_t size = strlen(folder) + strlen(name) + sizeof "/";
+    char *path = ebb_region_allocate(region, size, 1, error);
+    if (path) {
+        snprintf(path, size, "%s/%s", folder, name);
+    }
+    return path;
 }
 
 typedef struct signature {

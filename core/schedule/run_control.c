@@ -157,13 +157,15 @@ static ebb_status iterate(ebb_run *run, const ebb_stage *stage, ebb_tensor *valu
 static void hand_over(ebb_run *run, const ebb_stage *stage, uint32_t input) {
     const ebb_node *node = stage->nodes[0].node;
     const ebb_stage_value *entry = &stage->values[stage->nodes[0].operands[input]];
-    const ebb_use *use = entry->expires ? entry->value->uses : NULL;
-    while (use && (use->node != node || use->index == input)) {
-        use = use->next;
+    if (!entry->expires) {
+        return;
     }
-    if (entry->expires && !use) {
-        ebb_run_clear(run, entry->value->slot);
+    for (const ebb_use *use = entry->value->uses; use; use = use->next) {
+        if (use->node == node && use->index != input) {
+            return;
+        }
     }
+    ebb_run_clear(run, entry->value->slot);
 }
 
 static ebb_status run_loop(ebb_run *run, const ebb_stage *stage, ebb_error *error) {

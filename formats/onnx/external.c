@@ -1,7 +1,6 @@
 /* Tensors whose bytes are in another file. A location is judged by its text and links are then
  * followed, because a model cache keeps every file behind a link to a folder of blobs. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "core/base/checked.h"
@@ -72,12 +71,11 @@ static ebb_status examine_file(ebb_onnx_importer *importer, ebb_bytes location, 
                         "contain '..'");
     }
     const char *folder = importer->data_dir[0] ? importer->data_dir : ".";
-    const size_t size = strlen(folder) + location.size + sizeof "/";
-    char *path = ebb_region_allocate(&importer->module->load_region, size, 1, importer->error);
+    const char *path =
+        ebb_path_join(folder, relative, &importer->module->load_region, importer->error);
     if (!path) {
         return EBB_ERROR_MEMORY;
     }
-    snprintf(path, size, "%s/%s", folder, relative);
     int descriptor = -1;
     EBB_TRY(ebb_file_open(path, &descriptor, &file->size, importer->error));
     close(descriptor);

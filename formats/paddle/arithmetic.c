@@ -91,18 +91,6 @@ void pd_logical(pd_builder *self) {
     pd_give(self, 0, pd_apply(self, self->op->kind->detail, NULL, operands, count));
 }
 
-void pd_bitwise(pd_builder *self) {
-    if (pd_input(self, 0)->tensor.dtype == EBB_BOOL) {
-        const char *logical = self->op->kind->detail + strlen("Bitwise");
-        pd_give(self, 0,
-                pd_apply(self, logical, NULL,
-                         (ebb_value *[]){pd_input(self, 0), pd_optional(self, 1)},
-                         1 + pd_length(self, 1)));
-    } else {
-        pd_plain(self);
-    }
-}
-
 void pd_add_n(pd_builder *self) {
     ebb_value *sum = pd_member(self, 0, 0);
     for (size_t i = 1; i < pd_length(self, 0); i++) {
@@ -111,13 +99,22 @@ void pd_add_n(pd_builder *self) {
     pd_give(self, 0, sum);
 }
 
-void pd_plain(pd_builder *self) {
+static void give_plain(pd_builder *self, const char *op) {
     ebb_value *operands[PD_MOST_INPUTS];
     size_t count = 0;
     for (; count == 0 || (count < PD_MOST_INPUTS && pd_length(self, count)); count++) {
         operands[count] = pd_input(self, count);
     }
-    pd_give(self, 0, pd_apply(self, self->op->kind->detail, NULL, operands, count));
+    pd_give(self, 0, pd_apply(self, op, NULL, operands, count));
+}
+
+void pd_plain(pd_builder *self) {
+    give_plain(self, self->op->kind->detail);
+}
+
+void pd_bitwise(pd_builder *self) {
+    const bool is_logical = pd_input(self, 0)->tensor.dtype == EBB_BOOL;
+    give_plain(self, self->op->kind->detail + (is_logical ? strlen("Bitwise") : 0));
 }
 
 void pd_rounding(pd_builder *self) {

@@ -157,7 +157,7 @@ static const char *choose_graph(DIR *entries, const char *folder, ebb_region *re
     int best = 0;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream
     for (const struct dirent *entry; (entry = readdir(entries));) {
-        const char *path = join(folder, strlen(folder), entry->d_name, region, error);
+        const char *path = ebb_path_join(folder, entry->d_name, region, error);
         if (!path) {
             return NULL;
         }
@@ -183,11 +183,7 @@ static const char *choose_graph(DIR *entries, const char *folder, ebb_region *re
     return found;
 }
 
-static const char *find_in_folder(const char *path, ebb_region *region, ebb_error *error) {
-    const char *folder = join(path, strlen(path), "/", region, error);
-    if (!folder) {
-        return NULL;
-    }
+static const char *find_in_folder(const char *folder, ebb_region *region, ebb_error *error) {
     DIR *entries = opendir(folder);
     if (!entries) {
         ebb_error_set(error, EBB_ERROR_MODEL, "cannot open the folder: %s",
@@ -199,8 +195,8 @@ static const char *find_in_folder(const char *path, ebb_region *region, ebb_erro
     return graph;
 }
 
-const char *pd_find_graph(const char *path, ebb_region *region, ebb_error *error) {
-    const pd_content content = pd_content_at(path);
+const char *pd_find_graph(const char *path, pd_content content, ebb_region *region,
+                          ebb_error *error) {
     if (content == PD_FOLDER) {
         return find_in_folder(path, region, error);
     }

@@ -28,8 +28,9 @@ const char *pd_file_name(const char *path);
 
 /* These return a path in the region, or NULL with `error` filled in. */
 
-/* The graph of the model that `path` is, or is a part of. */
-const char *pd_find_graph(const char *path, ebb_region *region, ebb_error *error);
+/* The graph of the model that `path`, which has that content, is or is a part of. */
+const char *pd_find_graph(const char *path, pd_content content, ebb_region *region,
+                          ebb_error *error);
 /* The file of all its weights if there is one, and otherwise the folder for a file of each. */
 const char *pd_find_weights(const char *graph, ebb_region *region, ebb_error *error);
 

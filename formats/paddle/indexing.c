@@ -95,7 +95,6 @@ static void set_slice(pd_builder *self, ebb_value *value, size_t first_bound) {
         while (!self->status && pd_rank(self, value) != rank) {
             value = PD_OP(self, pd_rank(self, value) < rank ? "Unsqueeze" : "Squeeze", value,
                           PD_CONSTANTS(self, 0));
-            pd_rank(self, value);
         }
         value = at.dropped.count
                     ? PD_OP(self, "Unsqueeze", value, pd_constant_list(self, &at.dropped))

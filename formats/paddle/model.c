@@ -49,7 +49,8 @@ static ebb_status read_graph(pd_program *program, ebb_bytes graph) {
 static ebb_status read_from_path(pd_program *program, ebb_module *module,
                                  const ebb_model_source *source) {
     ebb_error *error = program->error;
-    const char *path = pd_find_graph(source->path, program->region, error);
+    const pd_content content = pd_content_at(source->path);
+    const char *path = pd_find_graph(source->path, content, program->region, error);
     if (!path) {
         return error->status;
     }
@@ -64,9 +65,8 @@ static ebb_status read_from_path(pd_program *program, ebb_module *module,
     }
     const char *weights = source->weights_path;
     if (!weights) {
-        weights = pd_content_at(source->path) == PD_WEIGHTS
-                      ? source->path
-                      : pd_find_weights(path, program->region, error);
+        weights =
+            content == PD_WEIGHTS ? source->path : pd_find_weights(path, program->region, error);
     }
     return weights ? pd_weights_from_path(program, module, weights) : error->status;
 }

@@ -1,7 +1,6 @@
 #include "formats/paddle/weights.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -159,12 +158,11 @@ static ebb_status read_own_file(records source, const char *folder, pd_variable 
         return EBB_FAIL(source.error, EBB_ERROR_MODEL,
                         "weight '%.160s' names a file outside the model's folder", weight->name);
     }
-    const size_t size = strlen(folder) + strlen(weight->name) + sizeof "/";
-    char *path = ebb_region_allocate(&source.module->load_region, size, 1, source.error);
+    const char *path =
+        ebb_path_join(folder, weight->name, &source.module->load_region, source.error);
     if (!path) {
         return EBB_ERROR_MEMORY;
     }
-    snprintf(path, size, "%s/%s", folder, weight->name);
     if (access(path, F_OK) != 0) {
         return EBB_FAIL(source.error, EBB_ERROR_MODEL,
                         "the weights are missing: there is no .pdiparams file of the graph's name, "

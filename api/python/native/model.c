@@ -53,7 +53,7 @@ typedef struct model_source {
     py_settings *settings;
     const char *path; /* or NULL, for bytes */
     Py_buffer bytes;
-    Py_buffer weights; /* if `weights.obj` */
+    Py_buffer weights; /* zeroed if none are given */
 } model_source;
 
 static ebb_status load_source(ebb_runtime *runtime, const model_source *source,
@@ -62,13 +62,9 @@ static ebb_status load_source(ebb_runtime *runtime, const model_source *source,
     if (source->path) {
         return ebb_model_load(runtime, source->path, settings, out_model, error);
     }
-    if (source->weights.obj) {
-        return ebb_model_load_bytes_with_weights(
-            runtime, source->bytes.buf, (size_t)source->bytes.len, source->weights.buf,
-            (size_t)source->weights.len, settings, out_model, error);
-    }
-    return ebb_model_load_bytes(runtime, source->bytes.buf, (size_t)source->bytes.len, settings,
-                                out_model, error);
+    return ebb_model_load_bytes_with_weights(runtime, source->bytes.buf, (size_t)source->bytes.len,
+                                             source->weights.buf, (size_t)source->weights.len,
+                                             settings, out_model, error);
 }
 
 static PyObject *load(py_runtime *runtime, const model_source *source) {

@@ -72,7 +72,6 @@ class InferenceSession:
         self._model, self._chosen = _providers.load(
             self._source, self._options._translate(), wanted
         )
-        self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
         self._positions = {port.name: at for at, port in enumerate(self._model.outputs)}
         self._always_shrinks = not self._options.enable_cpu_mem_arena
 
@@ -106,6 +105,9 @@ class InferenceSession:
 
     def get_provider_options(self) -> Chosen:
         return {name: dict(options) for name, options in self._chosen.items()}
+
+    _providers = property(get_providers)
+    _provider_options = property(get_provider_options)
 
     def set_providers(
         self,
