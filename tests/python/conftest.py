@@ -53,6 +53,17 @@ def fresh_default_runtime(monkeypatch):
     _shared.warn_once.cache_clear()
 
 
+@pytest.fixture
+def configure(monkeypatch, tmp_path):
+    """Makes a text the file that EBB_CONFIG names."""
+
+    def configure(text):
+        (tmp_path / "ebb.ini").write_text(text)
+        monkeypatch.setenv("EBB_CONFIG", str(tmp_path / "ebb.ini"))
+
+    return configure
+
+
 def fail_if_skipped_in_ci(report):
     """CI installs all that the tests need, so a skip there hides a test that never runs."""
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import support
+from processes import plain_environment
 
 
 def built_model(name: str) -> Path:
@@ -24,10 +25,9 @@ def resident_bytes() -> int:
 
 def python(*arguments, env=None, executable=sys.executable, **options):
     """Runs an interpreter that finds the built package, and none of the developer's settings."""
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("EBB_")}
     done = subprocess.run(
         [executable, *map(str, arguments)],
-        env=inherited | {"PYTHONPATH": str(support.PACKAGE_DIR)} | (env or {}),
+        env=plain_environment() | {"PYTHONPATH": str(support.PACKAGE_DIR)} | (env or {}),
         capture_output=True,
         text=True,
         timeout=800,

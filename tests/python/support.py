@@ -14,6 +14,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from models.requests import input_flags
+from processes import plain_environment
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_DIR = ROOT / os.environ.get("EBB_BUILD_DIR", "build")
@@ -38,10 +39,9 @@ def ebb(*args, env=None, **options) -> subprocess.CompletedProcess[str]:
     `env` adds to an environment cleared of the developer's own Ebb settings. `options` go to
     subprocess.run.
     """
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("EBB_")}
     done = subprocess.run(
         [*(WRAPPER if args[:1] == ("run",) and "cuda" in args else []), COMMAND, *map(str, args)],
-        env=inherited | (env or {}),
+        env=plain_environment() | (env or {}),
         capture_output=True,
         text=True,
         errors="replace",

@@ -115,9 +115,8 @@ def test_loosely_given_providers_still_get_the_cpu(module):
         assert session._model_path == str(built_model("pair"))
 
 
-def test_without_cuda_the_next_provider_serves(caplog, monkeypatch, tmp_path):
-    (tmp_path / "ebb.ini").write_text("[cuda]\nenabled = no\n" if cards.PLUGIN.exists() else "")
-    monkeypatch.setenv("EBB_CONFIG", str(tmp_path / "ebb.ini"))
+def test_without_cuda_the_next_provider_serves(caplog, configure):
+    configure("[cuda]\nenabled = no\n" if cards.PLUGIN.exists() else "")
     session = session_of(providers=[(CUDA, {"device_id": 0}), CPU])
     assert session.get_providers() == [CPU]
     assert f"{CUDA} is unavailable, so the CPU runs the model" in caplog.text
@@ -162,7 +161,7 @@ def test_the_optimisation_level_chooses_passes():
 
 
 def test_the_first_session_sets_the_threads_unless_the_environment_does(
-    caplog, monkeypatch, tmp_path
+    caplog, monkeypatch, configure
 ):
     def threads_after(*counts):
         ebb.default_runtime().close()
@@ -174,18 +173,16 @@ def test_the_first_session_sets_the_threads_unless_the_environment_does(
     assert (threads_after(3, 3), threads_after(10, 0), caplog.messages) == ("3", "0", [])
     assert threads_after(2, 3, 1) == "2"
     assert ["another number of threads" in message for message in caplog.messages] == [True]
-    (tmp_path / "ebb.ini").write_text("[runtime]\nthreads = 1\n")
-    monkeypatch.setenv("EBB_CONFIG", str(tmp_path / "ebb.ini"))
+    configure("[runtime]\nthreads = 1\n")
     assert threads_after(3) == "1"
 
 
-def test_arena_options_give_the_pages_back_after_a_run(monkeypatch, tmp_path):
+def test_arena_options_give_the_pages_back_after_a_run(configure):
     def held_after(session, options=None):
         session.run(None, LARGE, options)
         return ebb.default_runtime().memory().purpose_bytes["activations"]
 
-    (tmp_path / "ebb.ini").write_text("[memory]\nrelease_after = never\n")
-    monkeypatch.setenv("EBB_CONFIG", str(tmp_path / "ebb.ini"))
+    configure("[memory]\nrelease_after = never\n")
     shrinking = ort.RunOptions()
     shrinking.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
     assert held_after(session_of("upsampler")) > 1 << 20

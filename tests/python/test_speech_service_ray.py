@@ -1,6 +1,5 @@
 """The speech service's recipe for Ray Serve, on a Ray of its own."""
 
-import hashlib
 import math
 import os
 import re
@@ -16,8 +15,10 @@ import pytest
 
 import soak_service
 from models.cache import CACHE_DIR
+from models.exports import digest
 from models.files import fetch
-from soak_service import MIB, ask, keep_asking, resident_mib, sentence
+from processes import status_mib
+from soak_service import MIB, ask, keep_asking, sentence
 from support import BUILD_DIR, ROOT
 
 pytestmark = pytest.mark.slow
@@ -30,8 +31,7 @@ ISOLATED = [*NAMESPACES.split(), "sh", "-c", 'ip link set lo up && "$@"', "-"]
 
 def ray_python():
     pins = ROOT / "requirements/ray.txt"
-    digest = hashlib.sha256(sys.version.encode() + pins.read_bytes()).hexdigest()[:8]
-    prefix = CACHE_DIR / f"ray-{digest}"
+    prefix = CACHE_DIR / f"ray-{digest(sys.version, pins.read_bytes())}"
     if not (prefix / "READY").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", prefix], check=True)
         install = "install --quiet --disable-pip-version-check --only-binary :all: --requirement"
@@ -74,7 +74,7 @@ def trial(python, voice):
         assert ask(socket, "Hi.")[1]["type"] == "done"
 
     time.sleep(soak_service.EBB_SECONDS)
-    sizes = [(resident_mib(pid, "VmHWM"), resident_mib(pid)) for pid in replica_pids()]
+    sizes = [(status_mib("VmHWM", pid), status_mib("VmRSS", pid)) for pid in replica_pids()]
     print(f"{len(results)} requests; limit {planned.strip()}; request {request_mib} MiB; {sizes}")
     assert len(sizes) == 2
     for peak, idle in sizes:

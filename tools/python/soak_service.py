@@ -5,7 +5,6 @@ It prints its figures as JSON, in MiB, and exits with 1 if it found a fault.
 
 import argparse
 import json
-import os
 import random
 import re
 import subprocess
@@ -27,6 +26,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from models.cache import ROOT
 from models.files import fetch
+from processes import plain_environment, status_mib
 
 MIB = 2**20
 SAMPLE_RATE = 22050
@@ -75,8 +75,7 @@ class Server(Endpoint):
 
 def environment(build: Path) -> dict[str, str]:
     """Finds the built package and the example, and has none of the developer's Ebb settings."""
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("EBB_")}
-    return inherited | {"PYTHONPATH": f"{build / 'python'}:{ROOT / 'examples'}"}
+    return plain_environment() | {"PYTHONPATH": f"{build / 'python'}:{ROOT / 'examples'}"}
 
 
 @contextmanager
@@ -98,14 +97,6 @@ def serving(build: Path, voice: Path, limit: str) -> Iterator[Server]:
             yield Server(int(found[1]), process, log)
         finally:
             process.kill()
-
-
-def resident_mib(pid: int, field: str = "VmRSS") -> float:
-    """By the kernel's count. VmHWM is the most that there has ever been."""
-    status = dict(
-        line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-    )
-    return int(status[field].split()[0]) / 1024
 
 
 def ask(socket: ClientConnection, message: str | bytes) -> tuple[bytes, dict[str, Any]]:
@@ -151,7 +142,7 @@ def soak(server: Server, clients: int, seconds: float) -> dict[str, Any]:
 
     def idle_reading() -> tuple[float, float]:
         time.sleep(EBB_SECONDS)
-        return server.metrics()["ebb_memory_current_bytes"] / MIB, resident_mib(pid)
+        return server.metrics()["ebb_memory_current_bytes"] / MIB, status_mib("VmRSS", pid)
 
     keep_asking(server, clients, until=0)  # one request, so that its code has been read in
     ledger_before, resident_before = idle_reading()
@@ -159,7 +150,7 @@ def soak(server: Server, clients: int, seconds: float) -> dict[str, Any]:
         until = time.monotonic() + seconds
         futures = [pool.submit(keep_asking, server, seed, until) for seed in range(clients)]
         time.sleep(seconds / 2)
-        resident_peak_halfway = resident_mib(pid, "VmHWM")
+        resident_peak_halfway = status_mib("VmHWM", pid)
     results = [result for future in futures for result in future.result()]
     ledger_after, resident_after = idle_reading()
     metrics = server.metrics()
@@ -174,7 +165,7 @@ def soak(server: Server, clients: int, seconds: float) -> dict[str, Any]:
         "ledger_after": ledger_after,
         "resident_before": resident_before,
         "resident_peak_halfway": resident_peak_halfway,
-        "resident_peak": resident_mib(pid, "VmHWM"),
+        "resident_peak": status_mib("VmHWM", pid),
         "resident_after": resident_after,
     }
 

@@ -1,6 +1,5 @@
 """Runs other people's programs, unmodified, on their own runtimes or on Ebb."""
 
-import hashlib
 import json
 import os
 import subprocess
@@ -11,6 +10,8 @@ from typing import Any
 
 from benchmark.process import BenchmarkError
 from models.cache import CACHE_DIR, ROOT, staging_folder
+from models.exports import digest
+from processes import plain_environment
 
 REQUIREMENTS = ROOT / "requirements" / "callers.txt"
 READER = Path(__file__).with_name("page_reader.py")
@@ -18,7 +19,7 @@ READER = Path(__file__).with_name("page_reader.py")
 
 def installed() -> Path:
     """A folder that has those programs, and neither of the runtimes that they were written for."""
-    pins = hashlib.sha256(sys.version.encode() + REQUIREMENTS.read_bytes()).hexdigest()[:8]
+    pins = digest(sys.version, REQUIREMENTS.read_bytes())
     folder = CACHE_DIR / f"callers-{pins}"
     if not folder.exists():
         options = (
@@ -36,7 +37,7 @@ def installed() -> Path:
 
 def run(*arguments: str | Path, build: Path | None, limit: str = "") -> str:
     """What `python ARGUMENTS` prints. With a `build` it runs on that Ebb, and sees no .venv."""
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("EBB_")}
+    environment = plain_environment()
     folders = [installed(), *([build.resolve() / "python"] if build else [])]
     environment |= {"PYTHONPATH": os.pathsep.join(map(str, folders)), "EBB_MEMORY_LIMIT": limit}
     command = [sys.executable, *(["-S", "-m", "ebb.compat"] if build else []), *arguments]

@@ -12,19 +12,15 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmark.runtimes import Run, Setup
+from processes import status_mib
 
 PR_SET_PDEATHSIG = 1
-
-
-def status_mib(field: str) -> float:
-    return int(Path("/proc/self/status").read_text().partition(f"\n{field}:")[2].split()[0]) / 1024
 
 
 def ms_since(start: float) -> float:
