@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 USER_HEADER = "api/include/ebb/ebb.h"
+EAGER_HEADER = "api/include/ebb/eager.h"
 PLUGIN_HEADER = "api/include/ebb/plugin.h"
 TYPES_HEADER = "api/include/ebb/types.h"
+USER_HEADERS = [USER_HEADER, EAGER_HEADER]
 # Lowest first. "core" stands for the files directly in that folder.
 LAYERS = [
     "core/base",
@@ -25,7 +27,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 def part_of(path: Path) -> str:
     """The part of the project that a file, given from the root, belongs to."""
-    if path.as_posix() in (USER_HEADER, PLUGIN_HEADER, TYPES_HEADER):
+    if path.as_posix() in (*USER_HEADERS, PLUGIN_HEADER, TYPES_HEADER):
         return path.as_posix()
     depth = 2 if path.parts[0] in ("api", "core", "plugins") else 1
     return "/".join(path.parent.parts[:depth])
@@ -40,10 +42,12 @@ def parts_below(part: str) -> list[str]:
     return {
         USER_HEADER: [TYPES_HEADER],
         PLUGIN_HEADER: [TYPES_HEADER],
-        "api": [USER_HEADER, PLUGIN_HEADER, TYPES_HEADER, *LAYERS],
-        "api/python": [USER_HEADER],
-        "tools": [USER_HEADER],
-        "examples": [USER_HEADER],
+        EAGER_HEADER: [USER_HEADER],
+        "eager": [EAGER_HEADER, *parts_below("formats")],
+        "api": [*USER_HEADERS, PLUGIN_HEADER, TYPES_HEADER, *LAYERS, "eager"],
+        "api/python": USER_HEADERS,
+        "tools": USER_HEADERS,
+        "examples": USER_HEADERS,
     }.get(part, [])
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LIBRARY_FOLDERS = ("api", "core", "formats", "plugins")
+LIBRARY_FOLDERS = ("api", "core", "eager", "formats", "plugins")
 GATE = Path("core/memory/gate.c")
 # Python wants the definition of a module writable.
 MAY_HAVE = {Path("api/python/native/module.c"): ".data.rel.local"}
@@ -69,7 +69,7 @@ def faults(build: Path) -> Iterator[str]:
         yield f"{build} is not a build of {ROOT}"
     for source, compiled in objects:
         yield from object_faults(source, compiled)
-    header = (ROOT / "api/include/ebb/ebb.h").read_text()
+    header = "".join(path.read_text() for path in ROOT.glob("api/include/ebb/*.h"))
     declared = re.findall(r"^EBB_(?:API|FALLIBLE)\b[^(]*?(\w+)\(", header, re.MULTILINE)
     yield from export_faults(build / "lib/libebb.so", set(declared))
     for plugin in sorted(build.glob("lib/ebb/*.so")):

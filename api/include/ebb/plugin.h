@@ -31,24 +31,6 @@ typedef struct ebb_host ebb_host;
 
 /* ---- Ops ---- */
 
-enum {
-    EBB_ATTRIBUTE_INT = 1,
-    EBB_ATTRIBUTE_FLOAT = 2,
-    EBB_ATTRIBUTE_STRING = 3,
-    EBB_ATTRIBUTE_INTS = 4,
-    EBB_ATTRIBUTE_FLOATS = 5
-};
-
-typedef struct ebb_attribute {
-    uint32_t struct_size;
-    int32_t kind;
-    const char *name;
-    int64_t count;       /* of `ints` or `floats`; 1 for INT and FLOAT */
-    const int64_t *ints; /* each of these three is NULL unless the kind uses it */
-    const float *floats;
-    const char *string;
-} ebb_attribute;
-
 enum { EBB_PRECISION_FP32 = 0, EBB_PRECISION_TF32, EBB_PRECISION_BF16, EBB_PRECISION_FP16 };
 
 /* One op of a model. Standard ops (domain "") have the meaning of their newest ONNX version,

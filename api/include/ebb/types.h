@@ -1,5 +1,5 @@
-/* What ebb/ebb.h and ebb/plugin.h rest on: status codes, errors, element types and the like.
- * Include one of those two and not this file. */
+/* What the other headers rest on: status codes, errors, element types and the like. Include one of
+ * those and not this file. */
 #ifndef EBB_TYPES_H
 #define EBB_TYPES_H
 
@@ -76,6 +76,24 @@ static inline const char *ebb_dtype_name(ebb_dtype dtype) {
     return ebb_dtype_bytes(dtype) ? names[dtype] : "unknown";
 }
 
+enum {
+    EBB_ATTRIBUTE_INT = 1,
+    EBB_ATTRIBUTE_FLOAT = 2,
+    EBB_ATTRIBUTE_STRING = 3,
+    EBB_ATTRIBUTE_INTS = 4,
+    EBB_ATTRIBUTE_FLOATS = 5
+};
+
+typedef struct ebb_attribute {
+    uint32_t struct_size;
+    int32_t kind;
+    const char *name;
+    int64_t count;       /* of `ints` or `floats`; 1 for INT and FLOAT */
+    const int64_t *ints; /* each of these three is NULL unless the kind uses it */
+    const float *floats;
+    const char *string;
+} ebb_attribute;
+
 /* What memory is held for. */
 typedef int32_t ebb_purpose;
 enum {
@@ -83,14 +101,15 @@ enum {
     EBB_PURPOSE_WEIGHTS = 1,
     EBB_PURPOSE_ACTIVATIONS = 2, /* tensors in a run, and arenas between runs */
     EBB_PURPOSE_WORKSPACE = 3,
-    EBB_PURPOSE_CACHE = 4 /* plans, and kernels' per-shape state */
+    EBB_PURPOSE_CACHE = 4, /* plans, and kernels' per-shape state */
+    EBB_PURPOSE_EAGER = 5  /* variables, their tapes, and the pool that they come from */
 };
 #define EBB_MAX_PURPOSES 8
 
 /* "weights" and so on, or NULL past the last. */
 static inline const char *ebb_purpose_name(ebb_purpose purpose) {
-    static const char *const names[EBB_MAX_PURPOSES] = {"metadata", "weights", "activations",
-                                                        "workspace", "cache"};
+    static const char *const names[EBB_MAX_PURPOSES] = {"metadata",  "weights", "activations",
+                                                        "workspace", "cache",   "eager"};
     return purpose >= 0 && purpose < EBB_MAX_PURPOSES ? names[purpose] : NULL;
 }
 
