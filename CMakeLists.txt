@@ -20,7 +20,7 @@ add_library(ebb_sources INTERFACE)
 target_include_directories(ebb_sources INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(ebb_sources INTERFACE ebb_headers)
 
-foreach(part core formats plugins api tools api/python examples)
+foreach(part core formats eager plugins api tools api/python examples)
   add_subdirectory(${part})
 endforeach()
 

@@ -286,6 +286,11 @@ ebb_status ebb_backends_order(const ebb_runtime *runtime, const ebb_settings *ov
     return EBB_OK;
 }
 
+void ebb_backends_usual_order(const void *runtime, const ebb_plugin_list *loaded,
+                              ebb_plugin_list *out_order) {
+    sort_backends(runtime, NULL, loaded, out_order);
+}
+
 typedef struct listing {
     const ebb_runtime *runtime;
     const ebb_plugin_list *loaded;

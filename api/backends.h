@@ -16,4 +16,8 @@ EBB_MUST_CHECK ebb_status ebb_backends_order(const ebb_runtime *runtime,
                                              const ebb_plugin_list *loaded,
                                              ebb_plugin_list *out_order, ebb_error *error);
 
+/* The same for the runtime's own settings, which have been checked. */
+void ebb_backends_usual_order(const void *runtime, const ebb_plugin_list *loaded,
+                              ebb_plugin_list *out_order);
+
 #endif

@@ -15,7 +15,8 @@ typedef struct ebb_absent_backend {
 
 /* Apart from the engine and the count, nothing here changes after creation. */
 struct ebb_runtime {
-    _Atomic size_t references; /* the user's, and one for each model and tensor on a device */
+    _Atomic size_t
+        references; /* the user's, and one for each model, session and tensor on a device */
     ebb_engine engine;
     ebb_settings settings;
     ebb_region region;

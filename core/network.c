@@ -56,28 +56,16 @@ ebb_status ebb_network_use_backends(ebb_network *network, const ebb_plugin_list 
     return EBB_OK;
 }
 
-static void include(ebb_plugin_list *list, ebb_plugin *plugin) {
-    if (!ebb_plugin_list_find(list, plugin->descriptor.name)) {
-        list->at[list->count++] = plugin;
-    }
-}
-
 static void list_backends_in_use(ebb_network *network) {
     ebb_plugin_list used = {.count = 0};
     for (uint32_t i = 0; i < network->program.node_count; i++) {
-        const ebb_node *node = network->program.nodes[i];
-        if (node->kernel) {
-            include(&used, node->kernel->plugin);
-        }
-        if (ebb_node_has(node, EBB_SCHEMA_FROM_PLUGIN)) {
-            include(&used, ((const ebb_registered_op *)node->schema)->plugin);
-        }
+        ebb_plugin_list_add_for_node(&used, network->program.nodes[i]);
     }
     for (size_t i = 0; i < network->backends.count; i++) {
         ebb_plugin *plugin = network->backends.at[i];
         for (uint32_t device = 1; device < network->program.device_count; device++) {
             if (network->program.devices[device]->plugin == &plugin->account) {
-                include(&used, plugin); /* perhaps only for an input or an output */
+                ebb_plugin_list_add(&used, plugin); /* perhaps only for an input or an output */
             }
         }
     }

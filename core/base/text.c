@@ -30,7 +30,13 @@ ebb_text ebb_errno_text(int number) {
 /* FNV-1a, with the high half folded in because callers take the low bits. */
 uint64_t ebb_hash_bytes(const void *bytes, size_t size) {
     uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < size; i++) {
+    size_t i = 0;
+    for (uint64_t word; i + sizeof word <= size; i += sizeof word) {
+        memcpy(&word, (const char *)bytes + i, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    for (; i < size; i++) {
         hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3U;
     }
     return hash ^ (hash >> 32);

@@ -214,15 +214,26 @@ bool ebb_node_is(const ebb_node *node, const char *domain, const char *name) {
            strcmp(node->op.domain, domain) == 0;
 }
 
-ebb_text ebb_node_op_text(const ebb_node *node) {
-    ebb_text result = {"graph"};
-    if (node->schema) {
-        snprintf(result.text, sizeof result.text, "%s%s%s", node->op.domain,
-                 node->op.domain[0] ? "." : "", node->op.name);
-    }
+ebb_text ebb_op_text(const char *domain, const char *name) {
+    ebb_text result;
+    snprintf(result.text, sizeof result.text, "%s%s%s", domain, domain[0] ? "." : "", name);
     return result;
 }
 
+ebb_text ebb_node_op_text(const ebb_node *node) {
+    return node->schema ? ebb_op_text(node->op.domain, node->op.name) : (ebb_text){"graph"};
+}
+
+void ebb_node_blame_on(const ebb_node *node, const char *backend, ebb_error *error) {
+    const char *on = backend[0] ? " on " : "";
+    if (node->graph->module->is_one_call) {
+        ebb_error_prefix(error, "%s%s%s", ebb_node_op_text(node).text, on, backend);
+    } else {
+        ebb_error_prefix(error, "node '%.160s' (%s%s%s)", node->name, ebb_node_op_text(node).text,
+                         on, backend);
+    }
+}
+
 void ebb_node_blame(const ebb_node *node, ebb_error *error) {
-    ebb_error_prefix(error, "node '%.160s' (%s)", node->name, ebb_node_op_text(node).text);
+    ebb_node_blame_on(node, "", error);
 }

@@ -123,6 +123,7 @@ struct ebb_module {
     const ebb_schema *const *plugin_schemas; /* valid during load */
     size_t plugin_schema_count;
     int32_t precision;
+    bool is_one_call; /* eager mode's: messages name ops, since its nodes have no names */
     ebb_graph *main;
     ebb_port *inputs; /* parallel to the main graph's */
     ebb_port *outputs;
@@ -199,9 +200,11 @@ static inline bool ebb_node_has(const ebb_node *node, uint32_t flags) {
 /* Whether it is this op; `domain` is "" for the default one. `node` may be NULL. */
 bool ebb_node_is(const ebb_node *node, const char *domain, const char *name);
 /* "Conv", or "ebb.FusedConv". */
+ebb_text ebb_op_text(const char *domain, const char *name);
 ebb_text ebb_node_op_text(const ebb_node *node);
-/* Puts "node 'name' (Op): " before the message. */
+/* Puts "node 'name' (Op): " or "node 'name' (Op on backend): " before the message. */
 void ebb_node_blame(const ebb_node *node, ebb_error *error);
+void ebb_node_blame_on(const ebb_node *node, const char *backend, ebb_error *error);
 
 /* Each replaces an attribute of the same name. */
 EBB_MUST_CHECK ebb_status ebb_node_set_attribute(ebb_node *node, const ebb_attribute *attribute,

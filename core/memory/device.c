@@ -1,6 +1,7 @@
 #include "core/memory/device.h"
 
 #include "core/base/checked.h"
+#include "core/memory/pool.h"
 
 ebb_status ebb_plugin_status(ebb_status status, ebb_error *error) {
     if (status != EBB_OK && error->status != status) {
@@ -23,12 +24,13 @@ bool ebb_device_make_way(const ebb_tag *tag, uint64_t bytes, ebb_status status) 
     return true;
 }
 
-#define RECORD_BYTES ebb_round_up(sizeof(ebb_buffer), EBB_HOST_ALIGNMENT)
+_Static_assert(sizeof(ebb_buffer) <= EBB_BUFFER_RECORD_BYTES,
+               "the data must not overlap the record");
 
 /* A device is never asked for nothing, so that every buffer has an address of its own. */
 size_t ebb_buffer_charge(const ebb_device *device, size_t bytes) {
     return device ? ebb_round_up(bytes ? bytes : 1, device->definition.alignment)
-                  : ebb_block_charge(RECORD_BYTES + bytes);
+                  : ebb_block_charge(EBB_BUFFER_RECORD_BYTES + bytes);
 }
 
 static size_t device_bytes(const ebb_buffer *buffer) {
@@ -52,16 +54,16 @@ static ebb_status allocate_on_device(ebb_buffer *buffer, ebb_error *error) {
 }
 
 ebb_buffer *ebb_buffer_create(ebb_tag tag, ebb_device *device, size_t bytes, ebb_error *error) {
-    /* On the host the record and the data are one block. A size past the limit is refused there. */
-
-    const size_t total = bytes > EBB_MAX_BYTES ? bytes : RECORD_BYTES + (device ? 0 : bytes);
+    /* A size past the limit is refused by the gate. */
+    const size_t total =
+        bytes > EBB_MAX_BYTES ? bytes : EBB_BUFFER_RECORD_BYTES + (device ? 0 : bytes);
     ebb_buffer *buffer =
         ebb_allocate(device ? ebb_tag_for(tag, EBB_PURPOSE_METADATA) : tag, total, error);
     if (!buffer) {
         return NULL;
     }
     *buffer = (ebb_buffer){.references = 1,
-                           .data = (char *)buffer + RECORD_BYTES,
+                           .data = (char *)buffer + EBB_BUFFER_RECORD_BYTES,
                            .bytes = bytes,
                            .device = device,
                            .tag = ebb_tag_on(tag, device)};
@@ -80,11 +82,11 @@ ebb_status ebb_buffer_grow(ebb_buffer **buffer, size_t bytes, ebb_error *error) 
     if (bytes <= (*buffer)->bytes) {
         return EBB_OK;
     }
-    ebb_buffer *grown = ebb_block_grow(*buffer, RECORD_BYTES + bytes, error);
+    ebb_buffer *grown = ebb_block_grow(*buffer, EBB_BUFFER_RECORD_BYTES + bytes, error);
     if (!grown) {
         return EBB_ERROR_MEMORY;
     }
-    grown->data = (char *)grown + RECORD_BYTES;
+    grown->data = (char *)grown + EBB_BUFFER_RECORD_BYTES;
     grown->bytes = bytes;
     *buffer = grown;
     return EBB_OK;
@@ -99,6 +101,10 @@ ebb_buffer *ebb_buffer_retain(ebb_buffer *buffer) {
 
 void ebb_buffer_release(ebb_buffer *buffer) {
     if (!buffer || atomic_fetch_sub(&buffer->references, 1) != 1) {
+        return;
+    }
+    if (buffer->pool) {
+        ebb_pool_put(buffer);
         return;
     }
     if (buffer->on_last_release) {

@@ -47,8 +47,12 @@ typedef struct ebb_buffer {
     ebb_device *device;
     ebb_tag tag;
     struct ebb_buffer *next;                            /* for its owner's list */
+    struct ebb_pool *pool;                              /* that it goes back to, or NULL */
     void (*on_last_release)(struct ebb_buffer *buffer); /* optional: lets go of what it holds */
 } ebb_buffer;
+
+/* A buffer on the host is one block, with its data this far behind its record. */
+#define EBB_BUFFER_RECORD_BYTES ((size_t)2 * EBB_HOST_ALIGNMENT)
 
 /* Uninitialised, with one reference. `tag` is a host tag. NULL means `error->status`. */
 ebb_buffer *ebb_buffer_create(ebb_tag tag, ebb_device *device, size_t bytes, ebb_error *error);

@@ -59,7 +59,7 @@ static ebb_status fold_if_packed(const ebb_placer *placer, ebb_node *node, ebb_e
             return EBB_OK;
         }
     }
-    EBB_TRY(ebb_place_on_reference(placer, node, error));
+    EBB_TRY(ebb_place_on(placer, node, placer->reference, error));
     EBB_TRY(ebb_node_fold(placer, node, error));
     for (const ebb_use *use = weights->uses; use; use = use->next) {
         EBB_TRY(place_again(placer, use->node, error));

@@ -9,6 +9,21 @@ ebb_plugin *ebb_plugin_list_find(const ebb_plugin_list *list, const char *name) 
     return NULL;
 }
 
+void ebb_plugin_list_add(ebb_plugin_list *list, ebb_plugin *plugin) {
+    if (!ebb_plugin_list_find(list, plugin->descriptor.name)) {
+        list->at[list->count++] = plugin;
+    }
+}
+
+void ebb_plugin_list_add_for_node(ebb_plugin_list *list, const ebb_node *node) {
+    if (node->kernel) {
+        ebb_plugin_list_add(list, node->kernel->plugin);
+    }
+    if (ebb_node_has(node, EBB_SCHEMA_FROM_PLUGIN)) {
+        ebb_plugin_list_add(list, ((const ebb_registered_op *)node->schema)->plugin);
+    }
+}
+
 void ebb_registry_init(ebb_registry *registry) {
     *registry = (ebb_registry){.holds = NULL};
     pthread_mutex_init(&registry->lock, NULL);
@@ -41,6 +56,7 @@ ebb_status ebb_registry_add(ebb_registry *registry, ebb_plugin *plugin, ebb_erro
     pthread_mutex_lock(&registry->lock);
     const ebb_status status = add_locked(&registry->plugins, plugin, error);
     const bool kept = plugin->phase == EBB_PLUGIN_OPEN;
+    registry->additions += kept;
     pthread_mutex_unlock(&registry->lock);
     if (!kept) {
         ebb_plugin_destroy(plugin);

@@ -2,6 +2,7 @@
 #ifndef EBB_CORE_REGISTRY_REGISTRY_H
 #define EBB_CORE_REGISTRY_REGISTRY_H
 
+#include "core/graph/graph.h"
 #include "core/registry/plugin.h"
 
 #define EBB_MAX_PLUGINS 32
@@ -23,12 +24,16 @@ typedef struct ebb_hold {
 typedef struct ebb_registry {
     pthread_mutex_t lock;
     ebb_plugin_list plugins; /* in the order they were loaded */
+    _Atomic uint64_t additions;
     ebb_hold *holds;
     uint64_t last_id; /* of a model */
 } ebb_registry;
 
 /* The one of that name, or NULL. */
 ebb_plugin *ebb_plugin_list_find(const ebb_plugin_list *list, const char *name);
+/* These add what the list lacks: a plugin, or those that a placed node's op and kernel are from. */
+void ebb_plugin_list_add(ebb_plugin_list *list, ebb_plugin *plugin);
+void ebb_plugin_list_add_for_node(ebb_plugin_list *list, const ebb_node *node);
 
 void ebb_registry_init(ebb_registry *registry);
 /* It must be empty. */
@@ -45,7 +50,7 @@ EBB_MUST_CHECK ebb_status ebb_registry_remove(ebb_registry *registry, const char
 /* Holds every plugin that is loaded now. `hold` and `holder` must last until it is let go. */
 void ebb_registry_hold(ebb_registry *registry, ebb_hold *hold, const char *holder,
                        const ebb_account *account);
-/* Goes on holding only `kept`. */
+/* From now on holds just `kept`, which someone must hold during the call. */
 void ebb_registry_narrow(ebb_registry *registry, ebb_hold *hold, const ebb_plugin_list *kept);
 void ebb_registry_let_go(ebb_registry *registry, ebb_hold *hold);
 

@@ -47,7 +47,7 @@ static void describe_outputs(call_state *self) {
     }
 }
 
-/* A node with no binding is being folded, so every input is a constant in host memory. */
+/* A node with no binding runs once, so every input is as good as a constant in host memory. */
 static ebb_status bind(call_state *self, ebb_error *error) {
     const ebb_node *node = self->call->node;
     self->binding.constants =
@@ -85,14 +85,20 @@ static ebb_status describe(call_state *self, ebb_error *error) {
     return node->binding ? EBB_OK : bind(self, error);
 }
 
+static ebb_buffer *create_buffer(const ebb_call *call, ebb_purpose purpose, size_t bytes,
+                                 ebb_error *error) {
+    return call->pool ? ebb_pool_take(call->pool, bytes, error)
+                      : ebb_buffer_create(ebb_tag_for(call->context->tag, purpose),
+                                          call->node->kernel->device, bytes, error);
+}
+
 static ebb_status provide_needs(call_state *self, ebb_error *error) {
     const ebb_context *context = self->call->context;
     ebb_demand demand;
     EBB_TRY(ebb_step_measure(&self->frame, context, &self->region, &demand, error));
     if (demand.workspace_bytes) {
         self->workspace =
-            ebb_buffer_create(ebb_tag_for(context->tag, EBB_PURPOSE_WORKSPACE),
-                              self->call->node->kernel->device, demand.workspace_bytes, error);
+            create_buffer(self->call, EBB_PURPOSE_WORKSPACE, demand.workspace_bytes, error);
         if (!self->workspace) {
             return ebb_step_status(self->call->node, error->status, error);
         }
@@ -146,9 +152,7 @@ static ebb_status allocate_outputs(call_state *self, ebb_error *error) {
         }
         output->buffer = i == 0 ? find_donor(call, output) : NULL;
         if (!output->buffer) {
-            output->buffer =
-                ebb_buffer_create(ebb_tag_for(call->context->tag, call->purpose),
-                                  call->node->kernel->device, ebb_tensor_size(output), error);
+            output->buffer = create_buffer(call, call->purpose, ebb_tensor_size(output), error);
         }
         if (!output->buffer) {
             return error->status;

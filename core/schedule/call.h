@@ -1,5 +1,5 @@
 /* The single-op path: runs one node at once, outside any plan, into buffers of its own. It serves
- * constant folding, shape arithmetic and the ops that size their outputs from data. */
+ * constant folding, shape arithmetic, the ops that size their outputs from data, and eager mode. */
 #ifndef EBB_CORE_SCHEDULE_CALL_H
 #define EBB_CORE_SCHEDULE_CALL_H
 
@@ -11,6 +11,7 @@ typedef struct ebb_call {
     const ebb_tensor *inputs; /* one for each of the node's; those that are absent are ignored */
     uint32_t spent_inputs;    /* bit i: the caller is done with input i, so it may be overwritten */
     ebb_purpose purpose;      /* of the outputs */
+    ebb_pool *pool;           /* on the kernel's device, for outputs and workspace; or NULL */
     void *stream;
     uint64_t random_seed;
 } ebb_call;

@@ -74,7 +74,7 @@ ebb_status ebb_node_fold(const ebb_placer *placer, ebb_node *node, ebb_error *er
         small &= is_input ? value->tensor.data != NULL : ebb_shape_is_small(&value->tensor.shape);
     }
     if (!node->kernel && !ebb_node_has(node, EBB_SCHEMA_VIEW)) {
-        EBB_TRY(ebb_place_on_reference(placer, node, error));
+        EBB_TRY(ebb_place_on(placer, node, placer->reference, error));
         if (!node->kernel) {
             return EBB_OK;
         }

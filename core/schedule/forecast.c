@@ -67,8 +67,8 @@ static ebb_footprint added_on(const ebb_run *run, const ebb_plan *plan, uint32_t
 }
 
 static ebb_footprint with_holdings(ebb_footprint added, const ebb_account *account) {
-    static const ebb_purpose held[] = {EBB_PURPOSE_METADATA, EBB_PURPOSE_WEIGHTS,
-                                       EBB_PURPOSE_CACHE};
+    static const ebb_purpose held[] = {EBB_PURPOSE_METADATA, EBB_PURPOSE_WEIGHTS, EBB_PURPOSE_CACHE,
+                                       EBB_PURPOSE_EAGER};
     for (size_t i = 0; i < EBB_COUNT_OF(held); i++) {
         added.by_purpose[held[i]] += account->by_purpose[held[i]];
     }

@@ -48,7 +48,17 @@ static bool age(ebb_lanes *lanes) {
         shrink(lane, kept);
         pages_left |= lane->occupied || lane->arena.committed;
     }
+    for (ebb_pool *pool = lanes->pools; pool; pool = pool->next) {
+        pages_left |= ebb_pool_age(pool);
+    }
     return pages_left;
+}
+
+static void wake_releaser(ebb_lanes *lanes) {
+    if (lanes->releaser_state == EBB_RELEASER_ASLEEP) {
+        lanes->releaser_state = EBB_RELEASER_TICKING;
+        pthread_cond_signal(&lanes->wake);
+    }
 }
 
 static void *release_as_pages_age(void *argument) {
@@ -111,7 +121,9 @@ void ebb_lanes_abandon(ebb_lanes *lanes) {
         write_off_arenas(tag.plugin);
         write_off_arenas(&tag.ledger->total);
     }
+    ebb_pool *pools = lanes->pools;
     ebb_lanes_init(lanes, lanes->tag, lanes->host, lanes->release_after);
+    lanes->pools = pools;
 }
 
 void ebb_lanes_start(ebb_lanes *lanes) {
@@ -119,7 +131,7 @@ void ebb_lanes_start(ebb_lanes *lanes) {
     if (lanes->releaser_state == EBB_RELEASER_ABSENT && lanes->release_after != 0 &&
         lanes->release_after != EBB_NEVER &&
         ebb_thread_start(&lanes->releaser, "ebb-release", release_as_pages_age, lanes)) {
-        lanes->releaser_state = EBB_RELEASER_ASLEEP;
+        lanes->releaser_state = lanes->pools ? EBB_RELEASER_TICKING : EBB_RELEASER_ASLEEP;
     }
     pthread_mutex_unlock(&lanes->lock);
 }
@@ -138,6 +150,29 @@ void ebb_lanes_stop(ebb_lanes *lanes) {
     ebb_lanes_drop(lanes, NULL);
 }
 
+void ebb_lanes_add_pool(ebb_lanes *lanes, ebb_pool *pool) {
+    pthread_mutex_lock(&lanes->lock);
+    pool->next = lanes->pools;
+    lanes->pools = pool;
+    pthread_mutex_unlock(&lanes->lock);
+}
+
+void ebb_lanes_remove_pool(ebb_lanes *lanes, const ebb_pool *pool) {
+    pthread_mutex_lock(&lanes->lock);
+    ebb_pool **link = &lanes->pools;
+    while (*link != pool) {
+        link = &(*link)->next;
+    }
+    *link = pool->next;
+    pthread_mutex_unlock(&lanes->lock);
+}
+
+void ebb_lanes_wake(ebb_lanes *lanes) {
+    pthread_mutex_lock(&lanes->lock);
+    wake_releaser(lanes);
+    pthread_mutex_unlock(&lanes->lock);
+}
+
 uint64_t ebb_lanes_trim(ebb_lanes *lanes, const ebb_account *device) {
     uint64_t freed = 0;
     pthread_mutex_lock(&lanes->lock);
@@ -147,6 +182,11 @@ uint64_t ebb_lanes_trim(ebb_lanes *lanes, const ebb_account *device) {
             freed += ebb_repeats_forget(lane->repeats, 0);
         }
         freed += is_chosen ? shrink(lane, 0) : 0;
+    }
+    for (ebb_pool *pool = lanes->pools; pool; pool = pool->next) {
+        if (!device || ebb_tag_on(pool->tag, pool->device).device == device) {
+            freed += ebb_pool_trim(pool);
+        }
     }
     pthread_mutex_unlock(&lanes->lock);
     return freed;
@@ -261,9 +301,8 @@ ebb_status ebb_lane_occupy(ebb_lanes *lanes, ebb_lane *lane, uint64_t bytes, ebb
         pthread_mutex_lock(&lanes->lock);
     }
     lane->occupied = status == EBB_OK ? bytes : 0;
-    if (lanes->releaser_state == EBB_RELEASER_ASLEEP && lane->occupied) {
-        lanes->releaser_state = EBB_RELEASER_TICKING;
-        pthread_cond_signal(&lanes->wake);
+    if (lane->occupied) {
+        wake_releaser(lanes);
     }
     pthread_mutex_unlock(&lanes->lock);
     return status;

@@ -6,12 +6,10 @@
 #include <pthread.h>
 
 #include "core/memory/arena.h"
+#include "core/memory/pool.h"
 #include "core/schedule/recordings.h"
 
 #define EBB_NEVER UINT64_MAX
-
-/* Use is recorded in windows of half the release time, so pages go after 1 to 1.5 times it. */
-#define EBB_USE_WINDOWS 3
 
 typedef struct ebb_lane {
     void *stream;
@@ -33,6 +31,7 @@ typedef struct ebb_lanes {
     uint64_t release_after; /* nanoseconds, or EBB_NEVER */
     pthread_mutex_t lock;
     ebb_lane *first; /* the most recently returned comes first, so that the others can ebb */
+    ebb_pool *pools; /* which are aged and trimmed with the arenas */
 
     /* The thread that gives pages back as they age. It sleeps for good while there are none. */
     pthread_t releaser;
@@ -54,9 +53,14 @@ void ebb_lanes_abandon(ebb_lanes *lanes);
 void ebb_lanes_start(ebb_lanes *lanes);
 void ebb_lanes_stop(ebb_lanes *lanes);
 
-/* Each returns the bytes that it freed. The first gives back unoccupied pages and idle recordings,
- * on the device with that account or on all. The second destroys idle lanes, on a plugin's devices
- * or on all. */
+void ebb_lanes_add_pool(ebb_lanes *lanes, ebb_pool *pool);
+void ebb_lanes_remove_pool(ebb_lanes *lanes, const ebb_pool *pool);
+/* Tells the releaser that a pool has something to age. */
+void ebb_lanes_wake(ebb_lanes *lanes);
+
+/* Each returns the bytes that it freed. The first gives back unoccupied pages, and idle recordings
+ * and pooled buffers, on the device with that account or on all. The second destroys idle lanes, on
+ * a plugin's devices or on all. */
 uint64_t ebb_lanes_trim(ebb_lanes *lanes, const ebb_account *device);
 uint64_t ebb_lanes_drop(ebb_lanes *lanes, const ebb_account *plugin);
 

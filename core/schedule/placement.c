@@ -35,8 +35,8 @@ static bool allows_layout(const ebb_registered_kernel *kernel, const ebb_node *n
            (layout == EBB_LAYOUT_PLAIN || node->schema->layout_inputs);
 }
 
-static ebb_status offer_to_backend(const ebb_placer *placer, ebb_node *node,
-                                   const ebb_plugin *backend, ebb_error *error) {
+ebb_status ebb_place_on(const ebb_placer *placer, ebb_node *node, const ebb_plugin *backend,
+                        ebb_error *error) {
     node->kernel = NULL;
     for (const ebb_registered_kernel *kernel = backend->kernels; kernel && !node->kernel;
          kernel = kernel->next) {
@@ -55,13 +55,9 @@ static ebb_status offer_in_order(const ebb_placer *placer, ebb_node *node, size_
                                  ebb_error *error) {
     node->kernel = NULL;
     for (size_t i = 0; i < count && !node->kernel; i++) {
-        EBB_TRY(offer_to_backend(placer, node, placer->backends[i], error));
+        EBB_TRY(ebb_place_on(placer, node, placer->backends[i], error));
     }
     return EBB_OK;
-}
-
-ebb_status ebb_place_on_reference(const ebb_placer *placer, ebb_node *node, ebb_error *error) {
-    return offer_to_backend(placer, node, placer->reference, error);
 }
 
 static bool could_be_shape_arithmetic(const ebb_node *node) {
@@ -121,7 +117,7 @@ static ebb_status place_node(void *context, ebb_node *node, ebb_error *error) {
         return EBB_OK;
     }
     if (node->shape_arithmetic) {
-        EBB_TRY(ebb_place_on_reference(self->placer, node, error));
+        EBB_TRY(ebb_place_on(self->placer, node, self->placer->reference, error));
         node->shape_arithmetic = node->kernel != NULL;
     }
     if (!node->shape_arithmetic) {

@@ -22,13 +22,13 @@ EBB_MUST_CHECK ebb_status ebb_place_replacement(const ebb_placer *placer, ebb_no
                                                 ebb_node *const *replaced, size_t replaced_count,
                                                 ebb_error *error);
 
+/* Gives a verified node to one backend, or leaves its `kernel` NULL. */
+EBB_MUST_CHECK ebb_status ebb_place_on(const ebb_placer *placer, ebb_node *node,
+                                       const struct ebb_plugin *backend, ebb_error *error);
+
 /* Makes a placed node channels-last, if its schema allows that and its kernel accepts it. */
 EBB_MUST_CHECK ebb_status ebb_place_channels_last(const ebb_placer *placer, ebb_node *node,
                                                   ebb_error *error);
-
-/* Gives a verified node to the reference backend, or leaves its `kernel` NULL. */
-EBB_MUST_CHECK ebb_status ebb_place_on_reference(const ebb_placer *placer, ebb_node *node,
-                                                 ebb_error *error);
 
 /* Places a Reorder on `device` if a backend has one there, and on the host if not. */
 EBB_MUST_CHECK ebb_status ebb_place_reorder(const ebb_placer *placer, ebb_node *node,

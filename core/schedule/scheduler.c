@@ -99,6 +99,27 @@ void ebb_scheduler_leave(ebb_scheduler *scheduler) {
     pthread_mutex_unlock(&scheduler->lock);
 }
 
+static void watch_pool(void *scheduler) {
+    ebb_scheduler_resume(scheduler);
+    ebb_lanes_wake(&((ebb_scheduler *)scheduler)->lanes);
+}
+
+void ebb_scheduler_open_pool(ebb_scheduler *scheduler, ebb_pool *pool, ebb_tag tag,
+                             ebb_device *device) {
+    notice_fork(scheduler);
+    *pool = (ebb_pool){.tag = tag,
+                       .device = device,
+                       .on_idle = scheduler->lanes.release_after ? watch_pool : NULL,
+                       .context = scheduler};
+    ebb_lanes_add_pool(&scheduler->lanes, pool);
+}
+
+void ebb_scheduler_close_pool(ebb_scheduler *scheduler, ebb_pool *pool) {
+    notice_fork(scheduler);
+    ebb_lanes_remove_pool(&scheduler->lanes, pool);
+    ebb_pool_trim(pool);
+}
+
 uint64_t ebb_scheduler_trim(ebb_scheduler *scheduler, bool caches) {
     notice_fork(scheduler);
     uint64_t freed = ebb_lanes_trim(&scheduler->lanes, NULL);
@@ -116,6 +137,8 @@ void ebb_scheduler_forget(ebb_scheduler *scheduler, const ebb_plugin *plugin) {
 }
 
 void ebb_scheduler_parallel_for(void *scheduler, int64_t count, ebb_task task, void *argument) {
-    notice_fork(scheduler);
+    if (count > 1) { /* a system call would be much of a small op's time */
+        notice_fork(scheduler);
+    }
     ebb_workers_run(&((ebb_scheduler *)scheduler)->workers, count, task, argument);
 }

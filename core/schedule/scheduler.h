@@ -45,7 +45,8 @@ void ebb_scheduler_init(ebb_scheduler *scheduler, ebb_tag tag, ebb_device *host,
                         const ebb_scheduler_config *config);
 void ebb_scheduler_destroy(ebb_scheduler *scheduler);
 
-/* Each model enters once and leaves once. Threads, lanes and states last only while one is in. */
+/* Each model, and each eager session, enters once and leaves once. Threads, lanes and states last
+ * only while one is in. */
 void ebb_scheduler_enter(ebb_scheduler *scheduler);
 void ebb_scheduler_leave(ebb_scheduler *scheduler);
 
@@ -56,6 +57,11 @@ EBB_MUST_CHECK ebb_status ebb_scheduler_take_turn(ebb_scheduler *scheduler,
 
 /* A run calls this before it leases a lane, so that a forked child gets threads of its own. */
 void ebb_scheduler_resume(ebb_scheduler *scheduler);
+
+/* For one who has entered: makes an empty pool, which ebbs with the arenas until it is closed. */
+void ebb_scheduler_open_pool(ebb_scheduler *scheduler, ebb_pool *pool, ebb_tag tag,
+                             ebb_device *device);
+void ebb_scheduler_close_pool(ebb_scheduler *scheduler, ebb_pool *pool);
 
 /* Gives back unoccupied pages, and with `caches` all else that can be rebuilt. Returns the bytes.
  */

@@ -81,8 +81,7 @@ ebb_status ebb_frame_describe(ebb_frame *frame, const ebb_context *context, cons
 
 ebb_status ebb_step_status(const ebb_node *node, ebb_status status, ebb_error *error) {
     if (status != EBB_OK) {
-        ebb_error_prefix(error, "node '%.160s' (%s on %s)", node->name, ebb_node_op_text(node).text,
-                         node->kernel->plugin->descriptor.name);
+        ebb_node_blame_on(node, node->kernel->plugin->descriptor.name, error);
     }
     return status;
 }

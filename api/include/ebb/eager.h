@@ -168,7 +168,8 @@ typedef struct ebb_optimizer_options {
     bool decoupled;  /* Adam's: the decay shrinks the parameter itself, as in AdamW */
 } ebb_optimizer_options;
 
-/* It keeps the parameters alive. They are one or more different leaves of one session. */
+/* It keeps the parameters alive. They are one or more different variables of one session, and no
+ * results; one that requires no gradient is passed over until it does. */
 EBB_FALLIBLE ebb_status ebb_optimizer_create(int32_t method, ebb_variable *const *parameters,
                                              size_t count, ebb_optimizer **out_optimizer,
                                              ebb_error *error);
