@@ -3,6 +3,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(classify classify.c)
 target_link_libraries(classify PRIVATE ebb)
 
+add_library(sparsemax STATIC eager/sparsemax.c)
+target_link_libraries(sparsemax PUBLIC ebb)
+add_executable(train eager/main.c)
+target_link_libraries(train PRIVATE sparsemax)
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SPEECH QUIET IMPORTED_TARGET espeak-ng jansson sndfile)
 if(SPEECH_FOUND)

@@ -58,14 +58,13 @@ static void each_failure_is_a_clean_error(void **state) {
 }
 
 int main(void) {
-#define REMOTE "runtime.backends=remote;runtime.plugins=" TEST_PLUGIN("remote")
     scenario scenarios[] = {
         {TEST_MODEL("convnet"), "runtime.backends=ref", {1, 3, 5, 4}, 4},
         {TEST_MODEL("convnet"), "", {1, 3, 5, 4}, 4},
-        {TEST_MODEL("mixed"), REMOTE, {3, 8}, 2},
-        {TEST_MODEL("counting_loop"), REMOTE, {5}, 1},
-        {TEST_MODEL("edited_list"), REMOTE, {3, 8}, 2},
-        {TEST_MODEL("scans"), REMOTE, {5}, 1},
+        {TEST_MODEL("mixed"), REMOTE_BACKEND, {3, 8}, 2},
+        {TEST_MODEL("counting_loop"), REMOTE_BACKEND, {5}, 1},
+        {TEST_MODEL("edited_list"), REMOTE_BACKEND, {3, 8}, 2},
+        {TEST_MODEL("scans"), REMOTE_BACKEND, {5}, 1},
         {TEST_MODEL("spectra"), "runtime.backends=ref", {3, 8}, 2},
         {TEST_MODEL("convnet"), "simd.enabled=no", {1, 3, 5, 4}, 4},
     };

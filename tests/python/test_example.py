@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import numpy as np
@@ -23,3 +24,12 @@ def test_the_example_says_why_it_failed(tmp_path):
     (message,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert "absent.onnx" in message
+
+
+def test_the_eager_example_learns_and_leaves_nothing():
+    done = subprocess.run([BUILD_DIR / "examples/train"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    first, *_, last = map(float, re.findall(r"loss (\S+)", done.stdout))
+    assert last < first / 3
+    assert re.search(r"^sparsemax +saved", done.stdout, re.MULTILINE)
+    assert done.stdout.endswith("\n0 bytes left\n")

@@ -16,6 +16,7 @@
 
 #define TEST_MODEL(name) BUILD_DIR "/tests/support/" name ".onnx"
 #define TEST_PLUGIN(name) BUILD_DIR "/tests/plugins/" name ".so"
+#define REMOTE_BACKEND "runtime.backends=remote;runtime.plugins=" TEST_PLUGIN("remote")
 #define BACKEND_FILE(name) BUILD_DIR "/lib/ebb/ebb_" name ".so"
 
 /* cmocka leaves a failed test by longjmp, but does not tell the analysers so. */
