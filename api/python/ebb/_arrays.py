@@ -118,21 +118,21 @@ class Converter:
     def for_reading(self, value: Any, dtype: np.dtype[Any] | None) -> _native.Array:
         """Copies only what is not dense. Python's own numbers and lists become `dtype`."""
         if isinstance(value, np.ndarray):
-            return _wrap(value)
+            return wrap(value)
         if isinstance(value, DeviceArray):
             return value._array
         if hasattr(value, "__dlpack__"):
-            return self._borrow(value, for_writing=False) or _wrap(np.from_dlpack(value))
+            return self._borrow(value, for_writing=False) or wrap(np.from_dlpack(value))
         if dtype is not None and type(value) in (bool, int, float, list, tuple):
-            return _wrap(_from_python(value, dtype))
-        return _wrap(np.asarray(value))
+            return wrap(_from_python(value, dtype))
+        return wrap(np.asarray(value))
 
     def for_writing(self, value: Any) -> _native.Array:
         if isinstance(value, DeviceArray):
             return value._array
         if isinstance(value, np.ndarray):
             if value.flags.carray and value.dtype.isnative:
-                return _wrap(value)
+                return wrap(value)
         elif hasattr(value, "__dlpack__") and (array := self._borrow(value, for_writing=True)):
             return array
         raise InputError("it must be a writable, aligned, C-contiguous array")
@@ -177,7 +177,7 @@ def _from_python(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         raise InputError(f"it cannot be made an array of {dtype}: {error}") from None
 
 
-def _wrap(array: NDArray[Any]) -> _native.Array:
+def wrap(array: NDArray[Any]) -> _native.Array:
     flags = array.flags
     if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")

@@ -29,7 +29,7 @@ class UnsupportedError(Error):
 
 
 class InputError(Error, ValueError):
-    """The arrays that were given do not suit the model."""
+    """The arrays that were given do not suit the model, or the tensors the op."""
 
 
 class MemoryLimitError(Error, MemoryError):

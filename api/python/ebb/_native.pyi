@@ -1,16 +1,57 @@
 # The C extension, from api/python/native. Types are ebb_dtype's numbers, and nodes are indices.
+from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
 from typing_extensions import Buffer, Self
 
+from ebb._eager.tensor import Tensor
+
 _Shape: TypeAlias = tuple[int, ...]
 _Port: TypeAlias = tuple[str, int, _Shape | None, list[str], str]
+# A number takes the type of the last tensor, and a tuple is a vector of int64.
+_Input: TypeAlias = Variable | float | _Shape | None
+_Attribute: TypeAlias = float | str | tuple[float, ...]
+_Tensors: TypeAlias = tuple[Tensor | None, ...]
 
 version: str
 
 def passes() -> list[tuple[str, str]]: ...
 def wrap(dense: Any, dtype: int, /) -> Array: ...
 def describe(shape: _Shape, dtype: int, /) -> Array: ...
+def set_tensor_type(subclass: type[Variable], /) -> None: ...
+def call(op: str, /, *inputs: _Input, **attributes: _Attribute) -> Tensor: ...
+
+class Variable:
+    _is_copy: bool
+    @property
+    def shape(self) -> _Shape: ...
+    @property
+    def _type(self) -> int: ...
+    @property
+    def _role(self) -> int: ...
+    @property
+    def _runtime(self) -> Runtime: ...
+    def _read(self) -> Array: ...
+    def _detach(self) -> Tensor: ...
+    def _assign(self, mask: Variable | None, value: Variable, /) -> None: ...
+    def _set_requires_grad(self, wanted: bool, /) -> None: ...
+    def _grad(self) -> Tensor | None: ...
+    def _set_grad(self, grad: Variable | None, /) -> None: ...
+    def _backward(self, grad: Variable | None, keep_tape: bool, /) -> None: ...
+
+@final
+class Optimizer:
+    def step(
+        self,
+        learning_rate: float,
+        weight_decay: float,
+        momentum: float,
+        beta2: float,
+        epsilon: float,
+        nesterov: bool,
+        decoupled: bool,
+        /,
+    ) -> None: ...
 
 @final
 class CancelToken:
@@ -54,6 +95,22 @@ class Runtime:
     def from_dlpack(
         self, capsule: Any, device: str | None, for_writing: bool, /
     ) -> Array | None: ...
+    def variable(self, values: Array, /) -> Tensor: ...
+    def call(
+        self, op: str, output_count: int, /, *inputs: _Input, **attributes: _Attribute
+    ) -> tuple[Tensor, ...]: ...
+    # `backward` is given what was saved and the results' gradients, and returns the inputs'.
+    def record(
+        self,
+        name: str,
+        backward: Callable[[_Tensors, _Tensors], _Tensors],
+        inputs: _Tensors,
+        results: _Tensors,
+        saved: _Tensors,
+        /,
+    ) -> _Tensors: ...
+    def optimizer(self, method: int, parameters: tuple[Variable, ...], /) -> Optimizer: ...
+    def holders(self) -> list[tuple[str, bool, int, int]]: ...
 
 @final
 class Model:

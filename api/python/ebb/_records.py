@@ -57,7 +57,7 @@ class MemoryUsage:
     """Outside the ledger: backends' estimates of what their libraries hold."""
     limit_bytes: int | None
     purpose_bytes: Mapping[str, int]
-    """`current_bytes` by "weights", "activations", "workspace", "cache" and "metadata"."""
+    """`current_bytes` by "weights", "activations", "workspace", "cache", "eager" and "metadata"."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,18 @@ class Account(MemoryUsage):
     name: str
     id: int
     """Tells apart models of one name."""
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A group of eager mode's live tensors. Each tensor is in one group."""
+
+    name: str
+    """An op or a custom function; or "(created)", "(gradients)" or "(optimizer)"."""
+    saved: bool
+    """True for what it keeps for backward; False for what it made, and the program still has."""
+    tensor_count: int
+    bytes: int
 
 
 @dataclass(frozen=True)

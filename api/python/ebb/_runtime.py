@@ -11,7 +11,7 @@ from ebb import _native, _settings
 from ebb._arrays import Converter, DeviceArray
 from ebb._errors import ClosedError, messages_held
 from ebb._model import Model
-from ebb._records import Account, Backend, MemoryUsage
+from ebb._records import Account, Backend, Holder, MemoryUsage
 from ebb._settings import Path, Settings
 
 Source: TypeAlias = Path | bytes | bytearray | memoryview
@@ -101,6 +101,10 @@ class Runtime:
             for account in json.loads(self.memory_text("json"))["accounts"]
         ]
 
+    def holders(self) -> list[Holder]:
+        """Who holds eager mode's memory, largest first."""
+        return [Holder(*holder) for holder in self._handle.holders()]
+
     def memory_text(self, format: Literal["json", "prometheus"]) -> str:
         """All those figures as JSON, or in Prometheus's text format."""
         if format not in _TEXT_FORMATS:
@@ -126,7 +130,7 @@ class Runtime:
         )
 
     def unload_backend(self, name: str) -> None:
-        """Raises `InUseError` while models or arrays use it."""
+        """Raises `InUseError` while models or arrays use it, or tensors live that may have."""
         self._handle.unload_backend(os.fsencode(name))
 
     def to_device(self, array: Any, device: str) -> DeviceArray:
@@ -137,8 +141,8 @@ class Runtime:
     def close(self) -> int:
         """Closes its models and shuts down, now or when the calls in progress have ended.
 
-        Returns the bytes left in the ledger, which is 0 unless such a call or a `DeviceArray` still
-        holds the runtime, or a plugin leaked.
+        Returns the bytes left in the ledger, which is 0 unless such a call, a `Tensor` or a
+        `DeviceArray` still holds the runtime, or a plugin leaked.
         """
         self._is_closed = True
         for reference in self._models.valuerefs():  # a copy, since other threads may be loading
@@ -176,7 +180,7 @@ default = _Default()
 
 
 def default_runtime() -> Runtime:
-    """The runtime of `ebb.load` and `ebb.compat`, which is made when it is first wanted.
+    """The runtime of `ebb.load`, `ebb.tensor` and `ebb.compat`, made when it is first wanted.
 
     It reads EBB_CONFIG, EBB_BACKENDS and EBB_MEMORY_LIMIT. If it is closed, another is made.
     """
@@ -196,6 +200,11 @@ def load(
     return default_runtime().load(
         source, settings, weights=weights, name=name, backends=backends, memory_limit=memory_limit
     )
+
+
+def holders() -> list[Holder]:
+    """Who holds eager mode's memory in the default runtime, largest first."""
+    return default_runtime().holders()
 
 
 def passes() -> dict[str, str]:

@@ -4,8 +4,11 @@
 #include "api/python/native/array.h"
 #include "api/python/native/call.h"
 #include "api/python/native/model.h"
+#include "api/python/native/op.h"
+#include "api/python/native/optimizer.h"
 #include "api/python/native/settings.h"
 #include "api/python/native/stop.h"
+#include "api/python/native/variable.h"
 
 void *py_create(const py_state *state, int type) {
     return PyType_GenericAlloc(py_type(state, type), 0);
@@ -92,9 +95,10 @@ static PyObject *list_passes(PyObject *module, PyObject *Py_UNUSED(nothing)) {
 
 static bool add_types(PyObject *module, py_state *state) {
     static const PyType_Spec *const specs[TYPE_COUNT] = {
-        [TYPE_ARRAY] = &py_array_spec,       [TYPE_CANCEL_TOKEN] = &py_cancel_token_spec,
-        [TYPE_MODEL] = &py_model_spec,       [TYPE_RUNTIME] = &py_runtime_spec,
-        [TYPE_SETTINGS] = &py_settings_spec,
+        [TYPE_ARRAY] = &py_array_spec,         [TYPE_CANCEL_TOKEN] = &py_cancel_token_spec,
+        [TYPE_MODEL] = &py_model_spec,         [TYPE_RUNTIME] = &py_runtime_spec,
+        [TYPE_SETTINGS] = &py_settings_spec,   [TYPE_VARIABLE] = &py_variable_spec,
+        [TYPE_OPTIMIZER] = &py_optimizer_spec,
     };
     for (int i = 0; i < TYPE_COUNT; i++) {
         state->types[i] = PyType_FromModuleAndSpec(module, (PyType_Spec *)specs[i], NULL);
@@ -111,6 +115,7 @@ static bool add_imports(py_state *state) {
         [IMPORT_ERROR_OF] = {"ebb._errors", "error_of"},
         [IMPORT_CLOSED_ERROR] = {"ebb._errors", "ClosedError"},
         [IMPORT_LOG] = {"ebb._errors", "log"},
+        [IMPORT_GRAD_ENABLED] = {"ebb._eager.grad_mode", "enabled"},
         [IMPORT_GET_SIGNAL_HANDLER] = {"_signal", "getsignal"},
         [IMPORT_DEFAULT_SIGNAL_HANDLER] = {"_signal", "default_int_handler"},
     };
@@ -141,6 +146,7 @@ static int traverse(PyObject *module, visitproc visit, void *arg) {
     for (int i = 0; i < IMPORT_COUNT; i++) {
         Py_VISIT(state->imports[i]);
     }
+    Py_VISIT(state->tensor_type);
     return 0;
 }
 
@@ -152,6 +158,7 @@ static int clear(PyObject *module) {
     for (int i = 0; i < IMPORT_COUNT; i++) {
         Py_CLEAR(state->imports[i]);
     }
+    Py_CLEAR(state->tensor_type);
     return 0;
 }
 
@@ -163,6 +170,8 @@ static const PyMethodDef functions[] = {
     {"passes", list_passes, METH_NOARGS, NULL},
     {"wrap", py_array_wrap, METH_VARARGS, NULL},
     {"describe", py_array_describe, METH_VARARGS, NULL},
+    {"set_tensor_type", py_variable_set_type, METH_O, NULL},
+    {"call", (PyCFunction)(void (*)(void))py_op_call, METH_FASTCALL | METH_KEYWORDS, NULL},
     {0},
 };
 static const PyModuleDef_Slot slots[] = {{Py_mod_exec, execute}, {0}};

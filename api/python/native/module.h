@@ -2,7 +2,8 @@
  * package around it gives that its public form.
  *
  * A function that returns NULL or false has raised an exception, unless it says otherwise. Nothing
- * that the library calls back runs Python code, which could re-enter it. */
+ * that the library calls back runs Python code, which could re-enter it, but for a custom
+ * function's backward. */
 #ifndef EBB_PYTHON_MODULE_H
 #define EBB_PYTHON_MODULE_H
 
@@ -12,6 +13,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "ebb/eager.h"
 #include "ebb/ebb.h"
 
 /* How many threads of `process` are inside the library, without the GIL. */
@@ -20,11 +22,21 @@ typedef struct py_traffic {
     atomic_int count;
 } py_traffic;
 
-enum { TYPE_ARRAY, TYPE_CANCEL_TOKEN, TYPE_MODEL, TYPE_RUNTIME, TYPE_SETTINGS, TYPE_COUNT };
+enum {
+    TYPE_ARRAY,
+    TYPE_CANCEL_TOKEN,
+    TYPE_MODEL,
+    TYPE_OPTIMIZER,
+    TYPE_RUNTIME,
+    TYPE_SETTINGS,
+    TYPE_VARIABLE,
+    TYPE_COUNT
+};
 enum {
     IMPORT_ERROR_OF,
     IMPORT_CLOSED_ERROR,
     IMPORT_LOG,
+    IMPORT_GRAD_ENABLED,
     IMPORT_GET_SIGNAL_HANDLER,
     IMPORT_DEFAULT_SIGNAL_HANDLER,
     IMPORT_COUNT
@@ -33,6 +45,7 @@ enum {
 typedef struct py_state {
     PyObject *types[TYPE_COUNT];
     PyObject *imports[IMPORT_COUNT];
+    PyObject *tensor_type; /* the subclass of Variable that results have */
     py_traffic traffic;
     atomic_bool is_exiting;
 } py_state;

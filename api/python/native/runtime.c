@@ -5,18 +5,25 @@
 #include "api/python/native/array.h"
 #include "api/python/native/call.h"
 #include "api/python/native/dlpack.h"
+#include "api/python/native/function.h"
 #include "api/python/native/model.h"
+#include "api/python/native/op.h"
+#include "api/python/native/optimizer.h"
 #include "api/python/native/records.h"
 #include "api/python/native/settings.h"
+#include "api/python/native/variable.h"
 
 /* Returns the bytes left in the ledger. */
 static uint64_t release(py_runtime *self) {
     ebb_runtime *handle = self->handle;
+    ebb_eager *eager = self->eager;
     self->handle = NULL;
+    self->eager = NULL;
     if (!handle || py_runtime_is_stranded(self)) {
         return 0;
     }
     const py_call call = py_call_begin(self);
+    ebb_eager_release(eager);
     const uint64_t left = ebb_runtime_release(handle);
     py_call_end(&call);
     return left;
@@ -201,7 +208,12 @@ static PyObject *load_backend(PyObject *object, PyObject *arguments) {
 }
 
 static PyObject *unload_backend(PyObject *object, PyObject *arguments) {
-    return change_backend((py_runtime *)object, arguments, ebb_runtime_unload_backend);
+    py_runtime *self = (py_runtime *)object;
+    if (self->variable_count == 0 && self->users == 0 && !py_runtime_is_stranded(self)) {
+        ebb_eager_release(self->eager); /* it keeps each backend that it has used */
+        self->eager = NULL;
+    }
+    return change_backend(self, arguments, ebb_runtime_unload_backend);
 }
 
 static const PyMethodDef methods[] = {
@@ -217,6 +229,11 @@ static const PyMethodDef methods[] = {
     {"load_bytes", py_model_load_bytes, METH_VARARGS, NULL},
     {"upload", py_array_upload, METH_VARARGS, NULL},
     {"from_dlpack", py_dlpack_import, METH_VARARGS, NULL},
+    {"variable", py_variable_create, METH_O, NULL},
+    {"call", (PyCFunction)(void (*)(void))py_op_call_in, METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"record", py_function_record, METH_VARARGS, NULL},
+    {"optimizer", py_optimizer_create, METH_VARARGS, NULL},
+    {"holders", py_variable_holders, METH_NOARGS, NULL},
     {0},
 };
 static const PyType_Slot slots[] = {

@@ -1,5 +1,5 @@
-/* ebb_runtime. Models and device arrays hold this object, since the library writes to its log for
- * as long as they live. */
+/* ebb_runtime. Models, variables and device arrays hold this object, since the library writes to
+ * its log for as long as they live. */
 #ifndef EBB_PYTHON_RUNTIME_H
 #define EBB_PYTHON_RUNTIME_H
 
@@ -12,6 +12,9 @@ typedef struct py_runtime {
     bool is_closed;
     py_traffic traffic; /* its models' and arrays' calls too */
     py_log log;
+    ebb_eager *eager;      /* made when it is first wanted, and held as `handle` is */
+    size_t variable_count; /* and optimizers */
+    _Atomic(struct py_function *) released_functions;
 } py_runtime;
 
 extern const PyType_Spec py_runtime_spec;
