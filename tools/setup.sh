@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whatever is missing of the Debian or Ubuntu packages, and of the pinned Python packages
-# in .venv. test includes demo, and adds Paddle 3 and Paddle 2 to compare with; the others include
+# in .venv. test includes demo, and adds scikit-learn, Paddle 3 and Paddle 2; the others include
 # test. cuda adds NVIDIA's wheels, about 1 GiB, unless there is a toolkit with cuDNN already. peers
 # adds OpenVINO, which tools/bench.sh times.
 #
@@ -105,6 +105,7 @@ lint) install_system_packages "${lint_packages[@]}" ;;
 esac
 install_python_packages
 if [[ $level != demo ]]; then
+    install_apart digits
     install_apart paddle
     install_apart paddle2 --upgrade --target .venv/paddle2
 fi
