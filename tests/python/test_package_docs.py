@@ -28,6 +28,11 @@ def run(text, folder) -> str:
     [
         ("README.md", r"^\d+\n\(1, 10\)"),
         ("docs/python.md", r"it needs \d+ of 67108864\n.*ebb_memory_current_bytes"),
+        (
+            "docs/eager.md",
+            r"^\[1.0, -2.0, 3.0\]\ntensor\(\[1., 1., 0.\]\)\n"
+            r"Holder\(name='clipped', saved=True, tensor_count=8,.*holder is clipped.*no_grad",
+        ),
         ("docs/migrating.md", r"\['N', 3, 'H', 'W'\] [1-9]"),
     ],
 )
