@@ -21,9 +21,9 @@ static ebb_status check(ebb_variable *const *operands, const ebb_snapshot *snaps
     }
     ebb_storage *storage = operands[TARGET]->storage;
     pthread_mutex_lock(&storage->eager->lock);
-    const bool is_parameter = storage->is_parameter;
+    const bool shares_with_leaf = ebb_side_of(operands[TARGET])->leaf_count > 0;
     pthread_mutex_unlock(&storage->eager->lock);
-    if (is_parameter && snapshots[TARGET].history.record) {
+    if (shares_with_leaf && snapshots[TARGET].history.record) {
         return EBB_FAIL(error, EBB_ERROR_INPUT,
                         "a leaf that requires a gradient, or a view of one, can be changed only "
                         "under no_grad");

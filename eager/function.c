@@ -35,10 +35,11 @@ static ebb_status check_session(const ebb_eager *eager, ebb_variable *const *var
     return EBB_OK;
 }
 
-static ebb_status view_all(ebb_variable *const *variables, size_t count, ebb_variable **views,
-                           ebb_error *error) {
+static ebb_status view_all(ebb_variable *const *variables, size_t count, bool are_detached,
+                           ebb_variable **views, ebb_error *error) {
     for (size_t i = 0; i < count; i++) {
-        if (variables[i] && !(views[i] = ebb_variable_view(variables[i], NULL, true, error))) {
+        if (variables[i] &&
+            !(views[i] = ebb_variable_view(variables[i], NULL, are_detached, error))) {
             return EBB_ERROR_MEMORY;
         }
     }
@@ -89,7 +90,7 @@ static ebb_status prepare(forward_call *self, ebb_error *error) {
         self->is_recorded |= needs[i] = self->snapshots[i].history.record != NULL;
     }
     self->call.needs_input_grad = needs;
-    return view_all(application->inputs, count, self->inputs, error);
+    return view_all(application->inputs, count, true, self->inputs, error);
 }
 
 static ebb_status record(forward_call *self, ebb_holder *holder, ebb_error *error) {
@@ -114,7 +115,7 @@ static void claim_results(const forward_call *self, ebb_holder *holder) {
     ebb_eager *eager = self->call.eager;
     pthread_mutex_lock(&eager->lock);
     for (size_t i = 0; i < self->call.output_count; i++) {
-        if (self->results[i] && !self->results[i]->storage->is_parameter) {
+        if (self->results[i] && !ebb_storage_is_parameter(self->results[i]->storage)) {
             self->results[i]->storage->maker = holder;
         }
     }
@@ -135,7 +136,8 @@ static ebb_status apply(forward_call *self, ebb_error *error) {
     ebb_session_set_no_grad(eager, no_grad);
     EBB_TRY(status);
     EBB_TRY(check_session(eager, self->results, application->output_count, "output", error));
-    EBB_TRY(view_all(self->results, application->output_count, application->outputs, error));
+    EBB_TRY(view_all(self->results, application->output_count, !self->is_recorded,
+                     application->outputs, error));
     claim_results(self, holder);
     return self->is_recorded ? record(self, holder, error) : EBB_OK;
 }

@@ -31,7 +31,7 @@ static void count_record(census *self, const ebb_record *record) {
         const ebb_variable *saved = record->saved[i].variable;
         if (saved) {
             tally->bytes += ebb_session_block_charge(saved);
-            if (!saved->storage->is_parameter) {
+            if (!ebb_storage_is_parameter(saved->storage)) {
                 count(self, saved->storage, tally);
             }
         }

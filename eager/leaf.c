@@ -39,7 +39,9 @@ ebb_status ebb_leaf_set_requires_grad(ebb_variable *variable, bool requires_grad
         ebb_record *former = variable->history.record;
         variable->history = (ebb_edge){spare, 0};
         spare = former;
-        storage->is_parameter = requires_grad;
+        struct ebb_side *side = ebb_side_of(variable);
+        side->leaf_count = requires_grad ? side->leaf_count + 1 : side->leaf_count - 1;
+        variable->recorded_version = side->recorded_version;
     }
     pthread_mutex_unlock(&storage->eager->lock);
     ebb_record_drop(spare);

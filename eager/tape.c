@@ -43,7 +43,6 @@ void ebb_record_publish(ebb_record *record, ebb_variable *const *outputs) {
             record->outputs[i].dtype = outputs[i]->description.dtype;
             record->outputs[i].shape = outputs[i]->description.shape;
             outputs[i]->history = ebb_edge_hold((ebb_edge){record, i});
-            outputs[i]->is_detached = false;
         }
     }
     ebb_eager *eager = record->eager;

@@ -64,7 +64,7 @@ ebb_variable *ebb_variable_view(ebb_variable *variable, const ebb_shape *shape, 
     view->description.shape = shape ? *shape : variable->description.shape;
     view->is_detached = is_detached;
     pthread_mutex_lock(&storage->eager->lock);
-    view->recorded_version = storage->recorded_version;
+    view->recorded_version = ebb_side_of(view)->recorded_version;
     pthread_mutex_unlock(&storage->eager->lock);
     return view;
 }
@@ -97,10 +97,21 @@ ebb_variable *ebb_variable_hold(ebb_variable *variable) {
 void ebb_variable_drop(ebb_variable *variable) {
     if (variable && atomic_fetch_sub(&variable->references, 1) == 1) {
         ebb_storage *storage = variable->storage;
+        if (ebb_record_is_leaf(variable->history.record)) {
+            pthread_mutex_lock(&storage->eager->lock);
+            ebb_side_of(variable)->leaf_count--;
+            pthread_mutex_unlock(&storage->eager->lock);
+        }
         ebb_record_drop(variable->history.record);
         ebb_session_free(variable);
         drop_storage(storage);
     }
+}
+
+/* Under the lock. A leaf's history is true of any values. */
+static bool is_stale(const ebb_variable *variable) {
+    return variable->recorded_version != ebb_side_of(variable)->recorded_version &&
+           !ebb_record_is_leaf(variable->history.record);
 }
 
 ebb_status ebb_snapshots_take(ebb_eager *eager, ebb_variable *const *variables, size_t count,
@@ -116,8 +127,7 @@ ebb_status ebb_snapshots_take(ebb_eager *eager, ebb_variable *const *variables, 
         const ebb_storage *storage = variable->storage;
         if (storage->eager != eager) {
             fault = "belongs to another session or runtime";
-        } else if (with_history && !variable->is_detached &&
-                   variable->recorded_version != storage->recorded_version) {
+        } else if (with_history && is_stale(variable)) {
             fault = "was changed in place through another view of its values, so its gradient "
                     "would be wrong: go on from that view, or change a copy";
         } else {
@@ -156,8 +166,7 @@ void ebb_variable_overwrite(ebb_variable *target, ebb_variable *source, ebb_edge
     if (history.record) {
         former_record = target->history.record;
         target->history = ebb_edge_hold(history);
-        target->recorded_version = storage->recorded_version = storage->version;
-        target->is_detached = false;
+        target->recorded_version = ebb_side_of(target)->recorded_version = storage->version;
     }
     pthread_mutex_unlock(&storage->eager->lock);
     ebb_buffer_release(former);

@@ -20,9 +20,12 @@ typedef struct ebb_storage {
     /* Guarded by the session's lock. */
     ebb_buffer *buffer;
     ebb_holder *maker;
-    uint64_t version;          /* counts assignments */
-    uint64_t recorded_version; /* that of the last one to change a history */
-    bool is_parameter;         /* a leaf has it */
+    uint64_t version; /* counts assignments */
+    /* By `is_detached`. The history that one side is given is nothing to the other. */
+    struct ebb_side {
+        uint64_t recorded_version; /* that of the last assignment to change a history */
+        size_t leaf_count;
+    } sides[2];
 } ebb_storage;
 
 struct ebb_variable {
@@ -31,11 +34,11 @@ struct ebb_variable {
     ebb_tensor description;
     ebb_variable *next; /* for its maker's list */
     bool is_grad;       /* a leaf's record holds it, so it must never get a history */
+    bool is_detached;   /* it, or a view that led to it, was made by detaching or under no_grad */
 
     /* Guarded by the session's lock. */
     ebb_edge history;
-    uint64_t recorded_version; /* the storage's, when `history` was last true of its values */
-    bool is_detached;          /* on purpose it does not follow the history of its values */
+    uint64_t recorded_version; /* its side's, when `history` was last true of its values */
 };
 
 /* What a variable was at one moment, with references to the buffer and the record. */
@@ -48,6 +51,15 @@ typedef struct ebb_snapshot {
 
 static inline ebb_eager *ebb_session_of(const ebb_variable *variable) {
     return variable->storage->eager;
+}
+
+/* Both under the lock. */
+static inline struct ebb_side *ebb_side_of(const ebb_variable *variable) {
+    return &variable->storage->sides[variable->is_detached];
+}
+
+static inline bool ebb_storage_is_parameter(const ebb_storage *storage) {
+    return storage->sides[false].leaf_count || storage->sides[true].leaf_count;
 }
 
 /* Takes over the buffer of `values`, even when it fails. */

@@ -61,6 +61,34 @@ def test_a_leaf_changes_only_under_no_grad_or_through_data():
     assert (x.tolist(), x.is_leaf, x.requires_grad) == ([10, 2], True, True)
 
 
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_change_through_data_may_use_tensors_with_a_history(requires_grad):
+    average, x = tensor([2.0], requires_grad=requires_grad), leaf([4], np.float32)
+    average.data.mul_(0.5).add_(x, alpha=0.5).clamp_(0)
+    average.data -= average / 3
+    (average * x).backward()
+    assert (average.item(), average.is_leaf, x.grad.item()) == (2, True, 2)
+
+
+def test_a_detached_tensor_does_not_miss_the_history_that_its_view_was_given():
+    x = leaf([1])
+    detached = leaf([[1, 2]]).exp().detach()
+    detached.view(-1)[:1] = x
+    with pytest.raises(ebb.InputError, match="through another view"):
+        detached + x
+
+
+def test_a_leaf_that_is_detached_or_gone_does_not_forbid_changes():
+    x = leaf([1])
+    y = x * 2
+    apart = y.detach().requires_grad_()
+    y += 1
+    y.backward()
+    assert (apart.item(), x.grad.item()) == (3, 2)
+    orphan = leaf([1]).view(1, 1)
+    assert orphan.add_(1).item() == 2
+
+
 @pytest.mark.parametrize(
     "change",
     [lambda y: y.add_(1), lambda y: y.__setitem__(y > 0, 0), lambda y: y.detach().view(-1).zero_()],
