@@ -12,11 +12,14 @@ static ebb_status check(ebb_variable *const *operands, const ebb_snapshot *snaps
     for (size_t i = VALUE; i < OPERANDS && operands[i]; i++) {
         const ebb_tensor *given = &operands[i]->description;
         const ebb_dtype dtype = i == MASK ? EBB_BOOL : target->dtype;
-        if (given->dtype != dtype || !ebb_shape_broadcasts_to(&given->shape, &target->shape)) {
-            return EBB_FAIL(error, EBB_ERROR_INPUT,
-                            "the %s is %s %s, but must be %s and broadcast to %s", roles[i],
-                            ebb_dtype_name(given->dtype), ebb_shape_text(&given->shape).text,
-                            ebb_dtype_name(dtype), ebb_shape_text(&target->shape).text);
+        if (given->dtype != dtype) {
+            return EBB_FAIL(error, EBB_ERROR_INPUT, "the %s is %s, but must be %s", roles[i],
+                            ebb_dtype_name(given->dtype), ebb_dtype_name(dtype));
+        }
+        if (!ebb_shape_broadcasts_to(&given->shape, &target->shape)) {
+            return EBB_FAIL(
+                error, EBB_ERROR_INPUT, "the %s has shape %s, which does not broadcast to shape %s",
+                roles[i], ebb_shape_text(&given->shape).text, ebb_shape_text(&target->shape).text);
         }
     }
     ebb_storage *storage = operands[TARGET]->storage;

@@ -73,7 +73,8 @@ static ebb_status differentiate_op(pass *self, ebb_record *record) {
     }
     for (uint32_t i = 1; !gradient->has_more_grads && i < record->output_count; i++) {
         if (record->outputs[i].grad) {
-            return EBB_FAIL(self->error, EBB_ERROR_UNSUPPORTED, "output %u has no gradient", i);
+            return EBB_FAIL(self->error, EBB_ERROR_UNSUPPORTED,
+                            "its output %u was used, but only output 0 has a gradient", i);
         }
     }
     for (uint32_t i = 0; i < record->input_count; i++) {
@@ -116,11 +117,10 @@ static ebb_status differentiate(pass *self, ebb_record *record) {
         const ebb_saved *saved = &record->saved[i];
         if (saved->variable && ebb_variable_version(saved->variable) != saved->version) {
             const ebb_tensor *tensor = &saved->variable->description;
-            return EBB_FAIL(
-                self->error, EBB_ERROR_INPUT,
-                "a tensor that it saved (%s %s) has been changed in place since: change "
-                "a copy instead",
-                ebb_dtype_name(tensor->dtype), ebb_shape_text(&tensor->shape).text);
+            return EBB_FAIL(self->error, EBB_ERROR_INPUT,
+                            "a tensor that it saved (%s, of shape %s) has been changed in place "
+                            "since: change a copy instead",
+                            ebb_dtype_name(tensor->dtype), ebb_shape_text(&tensor->shape).text);
         }
     }
     return record->recipe ? differentiate_op(self, record) : differentiate_function(self, record);

@@ -70,10 +70,14 @@ ebb_status ebb_check_grad(const ebb_variable *variable, const ebb_variable *grad
     }
     const ebb_tensor *given = &grad->description;
     const ebb_tensor *wanted = &variable->description;
-    if (given->dtype != wanted->dtype || !ebb_shape_equal(&given->shape, &wanted->shape)) {
-        return EBB_FAIL(error, EBB_ERROR_INPUT, "the gradient is %s %s, but must be %s %s",
-                        ebb_dtype_name(given->dtype), ebb_shape_text(&given->shape).text,
-                        ebb_dtype_name(wanted->dtype), ebb_shape_text(&wanted->shape).text);
+    if (given->dtype != wanted->dtype) {
+        return EBB_FAIL(error, EBB_ERROR_INPUT, "the gradient is %s, but its tensor is %s",
+                        ebb_dtype_name(given->dtype), ebb_dtype_name(wanted->dtype));
+    }
+    if (!ebb_shape_equal(&given->shape, &wanted->shape)) {
+        return EBB_FAIL(error, EBB_ERROR_INPUT,
+                        "the gradient has shape %s, but its tensor has shape %s",
+                        ebb_shape_text(&given->shape).text, ebb_shape_text(&wanted->shape).text);
     }
     return EBB_OK;
 }

@@ -21,11 +21,15 @@ ebb_status ebb_optimizer_make(int32_t method, ebb_variable *const *parameters, s
     }
     ebb_eager *eager = ebb_session_of(parameters[0]);
     for (size_t i = 0; i < count; i++) {
-        if (ebb_session_of(parameters[i]) != eager ||
-            ebb_leaf_role(parameters[i]) == EBB_GRAD_RESULT) {
+        if (ebb_session_of(parameters[i]) != eager) {
+            return EBB_FAIL(error, EBB_ERROR_INPUT,
+                            "parameter %zu belongs to another session or runtime", i);
+        }
+        if (ebb_leaf_role(parameters[i]) == EBB_GRAD_RESULT) {
             return EBB_FAIL(
                 error, EBB_ERROR_INPUT,
-                "parameter %zu is a computed result, or is not of the first one's session", i);
+                "parameter %zu is a computed result: detach it, and have that require a gradient",
+                i);
         }
     }
     ebb_optimizer *optimizer = ebb_allocate_zeroed(

@@ -109,7 +109,7 @@ static ebb_status add_inputs(ebb_recipe *recipe, const ebb_order *order, ebb_err
         if (!given->buffer) {
             continue;
         }
-        ebb_value *value = ebb_value_create(module, ebb_shape_text(&given->shape).text, error);
+        ebb_value *value = ebb_value_create(module, "", error);
         if (!(recipe->inputs[i] = value)) {
             return EBB_ERROR_MEMORY;
         }

@@ -84,9 +84,14 @@ ebb_status ebb_check_operands(ebb_node *node, ebb_error *error) {
         ebb_dtype *earlier = &bound[letter - type_letters];
         if (!ebb_dtype_bytes(dtype) || !(letter->allowed & TYPE_BIT(dtype)) ||
             (*earlier && *earlier != dtype)) {
+            const char *wanted = *earlier ? ebb_dtype_name(*earlier) : letter->description;
+            if (node->graph->module->is_one_call) {
+                return EBB_FAIL(error, EBB_ERROR_MODEL, "input %u is %s, but must be %s%s", i,
+                                ebb_dtype_name(dtype), wanted,
+                                *earlier ? ", like an earlier one" : "");
+            }
             return EBB_FAIL(error, EBB_ERROR_MODEL, "input %u ('%.160s') is %s, but must be %s", i,
-                            node->inputs[i]->name, ebb_dtype_name(dtype),
-                            *earlier ? ebb_dtype_name(*earlier) : letter->description);
+                            node->inputs[i]->name, ebb_dtype_name(dtype), wanted);
         }
         *earlier = dtype;
     }

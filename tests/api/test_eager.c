@@ -72,7 +72,7 @@ static void bad_calls_name_their_cause(void **state) {
         {"Loop", NULL, {two, two}, EBB_ERROR_UNSUPPORTED, "only inside a model"},
         {"Add", NULL, {two, three}, EBB_ERROR_INPUT, "Add: "},
         {"Add", NULL, {two, NULL}, EBB_ERROR_INPUT, "Add: input 1 is missing"},
-        {"Add", NULL, {two, flags}, EBB_ERROR_INPUT, "is bool"},
+        {"Add", NULL, {two, flags}, EBB_ERROR_INPUT, "input 1 is bool, but must be float32"},
         {"Add", NULL, {two, foreign}, EBB_ERROR_INPUT, "another session"},
         {"Add", EBB_INT_ATTRIBUTE("axis", 0), {two, two}, EBB_ERROR_UNSUPPORTED, "'axis'"},
         {"Concat", EBB_STRING_ATTRIBUTE("axis", NULL), {two, two}, EBB_ERROR_ARGUMENT, "lacks"},
@@ -89,7 +89,8 @@ static void bad_calls_name_their_cause(void **state) {
     assert_refused(ebb_variable_set_requires_grad(flags, true, &error), EBB_ERROR_INPUT, "bool");
     assert_refused(ebb_variable_backward(two, two, 0, &error), EBB_ERROR_INPUT, "no history");
     assert_refused(ebb_variable_backward(three, NULL, 0, &error), EBB_ERROR_INPUT, "shape 3");
-    assert_refused(ebb_variable_backward(three, two, 0, &error), EBB_ERROR_INPUT, "float32 3");
+    assert_refused(ebb_variable_backward(three, two, 0, &error), EBB_ERROR_INPUT,
+                   "has shape 2, but its tensor has shape 3");
     assert_refused(ebb_variable_assign(two, NULL, three, &error), EBB_ERROR_INPUT, "broadcast");
     assert_refused(ebb_variable_assign(two, two, two, &error), EBB_ERROR_INPUT, "must be bool");
     assert_refused(ebb_variable_assign(three, NULL, three, &error), EBB_ERROR_INPUT, "no_grad");
@@ -130,8 +131,9 @@ static void a_change_reaches_views_and_fails_what_saved_it(void **state) {
     assert_ok(ebb_variable_assign(y, NULL, twice, &error));
     assert_values(view, FLOATS(2, 2));
     assert_values(copy, FLOATS(1, 1));
-    assert_refused(ebb_variable_backward(y, x, 0, &error), EBB_ERROR_INPUT,
-                   "backward of Exp: a tensor that it saved (float32 2) has been changed");
+    assert_refused(
+        ebb_variable_backward(y, x, 0, &error), EBB_ERROR_INPUT,
+        "backward of Exp: a tensor that it saved (float32, of shape 2) has been changed");
     ebb_variable *result = NULL;
     assert_refused(ebb_eager_call(self.eager, "Neg", NULL, &view, 1, &result, 1, &error),
                    EBB_ERROR_INPUT, "through another view");

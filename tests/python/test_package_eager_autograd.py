@@ -40,8 +40,8 @@ def test_misuse_of_backward_says_what_is_wrong():
     for call, message in [
         (x.exp().backward, "needs its gradient"),
         (x.detach().sum().backward, "no history"),
-        (lambda: x.exp().backward([1, 2, 3]), "3, but must be float64 2"),
-        (lambda: setattr(x, "grad", x.new_zeros(3)), "3, but must be float64 2"),
+        (lambda: x.exp().backward([1, 2, 3]), "shape 3, but its tensor has shape 2"),
+        (lambda: setattr(x, "grad", x.new_zeros(3)), "shape 3, but its tensor has shape 2"),
         (lambda: x.exp().requires_grad_(False), "detach"),
         (lambda: tensor([1], requires_grad=True), "float"),
     ]:
