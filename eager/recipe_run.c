@@ -30,12 +30,11 @@ static ebb_status run_node(ebb_eager *eager, ebb_call *call, ebb_tensor *outputs
     if (!node->kernel || !node->kernel->device) {
         return ebb_call_run(call, outputs, error);
     }
-    ebb_lanes *lanes = &eager->context.scheduler->lanes;
     ebb_lane *lane = NULL;
-    EBB_TRY(ebb_lane_lease(lanes, node->kernel->device, &lane, error));
+    EBB_TRY(ebb_session_lease(eager, node->kernel->device, &lane, error));
     call->stream = lane->stream;
     const ebb_status status = ebb_call_run(call, outputs, error);
-    ebb_lane_return(lanes, lane);
+    ebb_lane_return(&eager->context.scheduler->lanes, lane);
     return status;
 }
 

@@ -183,6 +183,24 @@ def test_a_child_goes_on_if_other_threads_were_only_in_a_functions_python():
     assert script(WAITING + code, env=SIMD).split() == ["600.0", "0", "None"]
 
 
+def test_a_childs_first_small_op_on_a_device_may_have_to_make_way():
+    code = """
+        import os, sys, warnings, ebb
+        warnings.simplefilter("ignore", DeprecationWarning)  # of forking with threads
+        settings = {"runtime.plugins": [sys.argv[1]], "memory.release_after": "never"}
+        runtime = ebb.Runtime(settings, backends=["remote", "ref"], memory_limit="256K")
+        kept = [ebb.ones(1000, runtime=runtime).relu()]
+        if os.fork() == 0:
+            try:
+                while True:
+                    kept.append(kept[0].relu())
+            except ebb.MemoryLimitError:
+                os._exit(0)
+        print(os.wait()[1])
+    """
+    assert script(code, built_plugin("remote")) == "0\n"
+
+
 @pytest.mark.release  # the sanitizer's allocator may be locked at the fork, and then stays so
 def test_a_child_forked_during_a_call_is_told_so_and_can_make_new_tensors():
     code = """
