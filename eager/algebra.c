@@ -88,6 +88,19 @@ ebb_variable *ebb_cast(ebb_algebra *algebra, ebb_variable *input, ebb_dtype dtyp
                : EBB_OP_WITH(algebra, "Cast", EBB_WITH(EBB_INT_ATTRIBUTE("to", dtype)), input);
 }
 
+ebb_variable *ebb_widen(ebb_algebra *algebra, ebb_variable *input) {
+    algebra->dtype = algebra->dtype == EBB_FLOAT64 ? EBB_FLOAT64 : EBB_FLOAT32;
+    return ebb_cast(algebra, input, algebra->dtype);
+}
+
+ebb_variable *ebb_scale(ebb_algebra *algebra, ebb_variable *input, double factor) {
+    const ebb_dtype dtype = algebra->dtype;
+    ebb_variable *wide = ebb_widen(algebra, input);
+    ebb_variable *product = ebb_mul(algebra, wide, ebb_number(algebra, factor));
+    algebra->dtype = dtype;
+    return ebb_cast(algebra, product, dtype);
+}
+
 ebb_variable *ebb_reshape(ebb_algebra *algebra, ebb_variable *input, const ebb_shape *shape) {
     if (!input || ebb_shape_equal(&input->description.shape, shape)) {
         return input;

@@ -42,6 +42,8 @@ ebb_variable *ebb_filled(ebb_algebra *algebra, const ebb_shape *shape, double va
 ebb_variable *ebb_cast(ebb_algebra *algebra, ebb_variable *input, ebb_dtype dtype);
 ebb_variable *ebb_reshape(ebb_algebra *algebra, ebb_variable *input, const ebb_shape *shape);
 ebb_variable *ebb_expand(ebb_algebra *algebra, ebb_variable *input, const ebb_shape *shape);
+/* To float32, unless the algebra's type is float64. Its numbers have that type from then on. */
+ebb_variable *ebb_widen(ebb_algebra *algebra, ebb_variable *input);
 /* Undoes the broadcast of `shape` to the input's. */
 ebb_variable *ebb_sum_to(ebb_algebra *algebra, ebb_variable *input, const ebb_shape *shape);
 
@@ -76,10 +78,8 @@ static inline ebb_variable *ebb_square(ebb_algebra *algebra, ebb_variable *input
     return ebb_mul(algebra, input, input);
 }
 
-/* input * factor, input + term, and 1 - input. */
-static inline ebb_variable *ebb_scale(ebb_algebra *algebra, ebb_variable *input, double factor) {
-    return ebb_mul(algebra, input, ebb_number(algebra, factor));
-}
+/* input * factor, input + term, and 1 - input. The factor is not rounded to half precision. */
+ebb_variable *ebb_scale(ebb_algebra *algebra, ebb_variable *input, double factor);
 
 static inline ebb_variable *ebb_shift(ebb_algebra *algebra, ebb_variable *input, double term) {
     return ebb_add(algebra, input, ebb_number(algebra, term));

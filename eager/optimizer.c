@@ -105,11 +105,10 @@ static ebb_variable *adam(ebb_algebra *algebra, const ebb_optimizer_options *opt
 static ebb_status update(const ebb_optimizer *optimizer, const ebb_optimizer_options *options,
                          parameter *state, ebb_variable *grad, ebb_error *error) {
     const ebb_dtype dtype = state->variable->description.dtype;
-    ebb_algebra algebra = {optimizer->eager, error,
-                           .dtype = dtype == EBB_FLOAT64 ? dtype : EBB_FLOAT32};
+    ebb_algebra algebra = {optimizer->eager, error, .dtype = dtype};
     const bool is_adam = optimizer->method == EBB_OPTIMIZER_ADAM;
-    ebb_variable *values = ebb_cast(&algebra, state->variable, algebra.dtype);
-    grad = ebb_cast(&algebra, grad, algebra.dtype);
+    ebb_variable *values = ebb_widen(&algebra, state->variable);
+    grad = ebb_widen(&algebra, grad);
     if (options->weight_decay != 0 && is_adam && options->decoupled) {
         values = ebb_scale(&algebra, values, 1 - options->learning_rate * options->weight_decay);
     } else if (options->weight_decay != 0) {

@@ -38,8 +38,9 @@ static ebb_variable *sigmoid_slope(ebb_algebra *algebra, ebb_variable *sigmoid) 
 static ebb_variable *gated(const ebb_derivation *self, ebb_variable *gate,
                            ebb_variable *gate_slope) {
     ebb_algebra *algebra = self->algebra;
-    return times(self,
-                 ebb_add(algebra, gate, ebb_mul(algebra, ebb_saved_input(self, 0), gate_slope)));
+    ebb_variable *input = ebb_cast(algebra, ebb_saved_input(self, 0), algebra->dtype);
+    return ebb_mul(algebra, ebb_cast(algebra, self->grad, algebra->dtype),
+                   ebb_add(algebra, gate, ebb_mul(algebra, input, gate_slope)));
 }
 
 static ebb_variable *hyperbolic_tangent(const ebb_derivation *self) {
@@ -136,8 +137,8 @@ static ebb_variable *swish(const ebb_derivation *self) {
 
 static ebb_variable *gelu(const ebb_derivation *self) {
     ebb_algebra *algebra = self->algebra;
-    const double peak = M_2_SQRTPI * M_SQRT1_2 / 2; /* of the normal density */
-    ebb_variable *input = ebb_saved_input(self, 0);
+    const double peak = M_2_SQRTPI * M_SQRT1_2 / 2;                     /* of the normal density */
+    ebb_variable *input = ebb_widen(algebra, ebb_saved_input(self, 0)); /* for its square */
     ebb_variable *square = ebb_square(algebra, input);
     ebb_variable *curve = NULL;   /* from -1 to 1 */
     ebb_variable *density = NULL; /* in units of the peak */

@@ -1,5 +1,5 @@
 /* Softmax, normalisations, and the loss that follows them. Statistics are computed again and not
- * saved. */
+ * saved, and never in half precision, where they would overflow. */
 #include "eager/gradients/rules.h"
 
 enum { DATA, SCALE, BIAS, MEAN, VARIANCE };
@@ -36,13 +36,6 @@ static ebb_variable *unit_length(const ebb_derivation *self) {
                     ebb_div(algebra, ebb_sub(algebra, self->grad, along), norm));
 }
 
-/* Half-precision statistics would overflow, as they would in the op. */
-static ebb_variable *widen(const ebb_derivation *self, ebb_variable *input) {
-    ebb_algebra *algebra = self->algebra;
-    algebra->dtype = algebra->dtype == EBB_FLOAT64 ? EBB_FLOAT64 : EBB_FLOAT32;
-    return ebb_cast(algebra, input, algebra->dtype);
-}
-
 static ebb_variable *deviation(const ebb_derivation *self, ebb_variable *variance) {
     return ebb_op1(self->algebra, "Sqrt",
                    ebb_shift(self->algebra, variance, ebb_op_float(self->op, "epsilon")));
@@ -59,13 +52,14 @@ static ebb_variable *standardization(const ebb_derivation *self, int64_t row_cou
     ebb_algebra *algebra = self->algebra;
     const ebb_shape *shape = ebb_shape_of_input(self, DATA);
     const ebb_shape *own = ebb_shape_of_input(self, self->input);
-    ebb_variable *grad = widen(self, self->grad);
+    ebb_variable *grad = ebb_widen(algebra, self->grad);
     if (self->input == BIAS || ebb_shape_elements(shape) == 0) {
         return ebb_reshape(algebra,
                            ebb_sum_to(algebra, grad, self->input && factors ? factors : own), own);
     }
     const ebb_shape rows = {2, {row_count, ebb_shape_elements(shape) / row_count}};
-    ebb_variable *data = ebb_reshape(algebra, widen(self, ebb_saved_input(self, DATA)), &rows);
+    ebb_variable *data =
+        ebb_reshape(algebra, ebb_widen(algebra, ebb_saved_input(self, DATA)), &rows);
     data = centres ? ebb_sub(algebra, data, row_mean(algebra, data)) : data;
     ebb_variable *spread = deviation(self, row_mean(algebra, ebb_square(algebra, data)));
     ebb_variable *standard = ebb_div(algebra, data, spread);
@@ -73,7 +67,7 @@ static ebb_variable *standardization(const ebb_derivation *self, int64_t row_cou
         grad = ebb_mul(algebra, grad, ebb_reshape(algebra, standard, shape));
         return ebb_reshape(algebra, ebb_sum_to(algebra, grad, factors ? factors : own), own);
     }
-    ebb_variable *scale = widen(self, ebb_saved_input(self, SCALE));
+    ebb_variable *scale = ebb_widen(algebra, ebb_saved_input(self, SCALE));
     grad = ebb_mul(algebra, grad, factors ? ebb_reshape(algebra, scale, factors) : scale);
     grad = ebb_reshape(algebra, grad, &rows);
     ebb_variable *along =
@@ -106,10 +100,10 @@ static ebb_variable *group_normalization(const ebb_derivation *self) {
 static ebb_variable *batch_normalization(const ebb_derivation *self) {
     ebb_algebra *algebra = self->algebra;
     const ebb_shape channels = ebb_channel_shape(ebb_shape_of_input(self, DATA));
-    ebb_variable *grad = widen(self, self->grad);
+    ebb_variable *grad = ebb_widen(algebra, self->grad);
     ebb_variable *given[VARIANCE + 1] = {NULL};
     for (uint32_t i = SCALE; i <= VARIANCE; i++) {
-        given[i] = ebb_reshape(algebra, widen(self, ebb_saved_input(self, i)), &channels);
+        given[i] = ebb_reshape(algebra, ebb_widen(algebra, ebb_saved_input(self, i)), &channels);
     }
     ebb_variable *spread = deviation(self, given[VARIANCE]);
     ebb_variable *slope = ebb_div(algebra, given[SCALE], spread);
@@ -118,7 +112,7 @@ static ebb_variable *batch_normalization(const ebb_derivation *self) {
     }
     if (self->input == SCALE || self->input == VARIANCE) {
         ebb_variable *data =
-            ebb_sub(algebra, widen(self, ebb_saved_input(self, DATA)), given[MEAN]);
+            ebb_sub(algebra, ebb_widen(algebra, ebb_saved_input(self, DATA)), given[MEAN]);
         grad = ebb_mul(algebra, grad, ebb_div(algebra, data, spread));
     }
     grad = ebb_sum_to(algebra, grad, &channels);
@@ -136,6 +130,7 @@ static ebb_variable *likelihood_loss(const ebb_derivation *self) {
     if (self->input == WEIGHTS) {
         return ebb_algebra_refuse(algebra, "the classes' weights have no gradient: detach them");
     }
+    ebb_variable *grad = ebb_scale(algebra, ebb_widen(algebra, self->grad), -1);
     ebb_variable *targets = ebb_cast(algebra, ebb_saved_input(self, TARGETS), EBB_INT64);
     ebb_variable *weights = ebb_filled(algebra, ebb_shape_of_input(self, TARGETS), 1);
     if (ebb_op_attribute(self->op, "ignore_index")) {
@@ -146,9 +141,9 @@ static ebb_variable *likelihood_loss(const ebb_derivation *self) {
     }
     if (ebb_saved_input(self, WEIGHTS)) {
         weights = ebb_mul(algebra, weights,
-                          ebb_op2(algebra, "Gather", ebb_saved_input(self, WEIGHTS), targets));
+                          ebb_op2(algebra, "Gather",
+                                  ebb_widen(algebra, ebb_saved_input(self, WEIGHTS)), targets));
     }
-    ebb_variable *grad = ebb_scale(algebra, self->grad, -1);
     if (strcmp(ebb_op_string(self->op, "reduction"), "mean") == 0) {
         ebb_variable *total = ebb_sum_to(algebra, weights, &(ebb_shape){0});
         grad = ebb_only(

@@ -100,6 +100,23 @@ def test_where_differences_cannot_tell(function, values, expected):
     assert x.grad.tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("function", "shape", "value", "expected"),
+    [
+        (lambda x: x.mean(), (300_000,), 1, 1024 / 300_000),
+        (lambda x: F.nll_loss(x, x.new_zeros(len(x), dtype=int)), (80_000, 1), 0, -1024 / 80_000),
+        (lambda x: F.gelu(x, "tanh"), (), 300, 1024),
+    ],
+)
+def test_a_half_precision_gradient_is_right_where_its_factors_would_not_fit(
+    function, shape, value, expected
+):
+    x = leaf(np.full(shape, value), np.float16)
+    function(x).backward(1024)
+    assert x.grad.dtype == np.float16
+    np.testing.assert_allclose(x.grad.numpy(), expected, rtol=1e-3)
+
+
 def test_dropouts_gradient_has_the_mask_that_forward_drew():
     """Differences cannot tell, since each call draws another."""
     x = leaf(np.ones(200))
