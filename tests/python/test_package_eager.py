@@ -212,6 +212,20 @@ def test_batch_norm_moves_its_running_statistics_only_in_training():
     assert not mean.requires_grad
 
 
+def test_half_precision_does_not_round_numbers_or_overflow_in_statistics():
+    x = tensor([50_000], np.float16)
+    for result in (x / 100_000, 1e-5 * x, (75_000 - x) / x):
+        assert (result.dtype, result.item()) == (np.float16, pytest.approx(0.5, rel=2e-3))
+    x = tensor([[-200], [200]], np.float16)
+    for result, expected in [
+        (x.var(correction=0), 40_000),
+        (x.std(correction=0), 200),
+        (x.norm(3), 200 * 2 ** (1 / 3)),
+        (F.batch_norm(x, None, None, training=True)[1], 1),
+    ]:
+        assert (result.dtype, result.item()) == (np.float16, pytest.approx(expected, rel=1e-3))
+
+
 def test_call_runs_any_op_with_every_kind_of_attribute():
     x = tensor(VALUES)
     same(ebb.call("Einsum", x, x, equation="abc,abd->cd"), np.einsum("abc,abd->cd", VALUES, VALUES))

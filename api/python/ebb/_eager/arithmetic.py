@@ -7,6 +7,7 @@ from ebb._eager.operands import (
     BOOL,
     FLOAT32,
     FLOATS,
+    HALVES,
     INT64,
     UINT8,
     Operand,
@@ -16,6 +17,7 @@ from ebb._eager.operands import (
     floating,
     promote,
     require_tensor,
+    widened,
 )
 from ebb._errors import InputError
 from ebb._native import call
@@ -24,19 +26,29 @@ Unary = Callable[[Tensor], Tensor]
 Binary = Callable[[Operand, Operand], Tensor]
 
 
-def _binary(op: str, *, of_booleans: str | None = None, least: int = BOOL) -> Binary:
+def _binary(
+    op: str, *, of_booleans: str | None = None, least: int = BOOL, widens: bool = False
+) -> Binary:
+    """One that `widens` does not round a number to half precision before it is used."""
+    plain = FLOATS - HALVES if widens else FLOATS
+
     def function(input: Any, other: Any) -> Tensor:
         if isinstance(input, Tensor):
-            if input._type in FLOATS and (
+            if input._type in plain and (
                 other._type == input._type
                 if isinstance(other, Tensor)
                 else type(other) in (float, int)
             ):
                 return call(op, input, other)
-        elif type(input) in (float, int) and isinstance(other, Tensor) and other._type in FLOATS:
+        elif type(input) in (float, int) and isinstance(other, Tensor) and other._type in plain:
             return call(op, input, other)
         pair = promote(input, other, least=least)
-        return call(of_booleans if of_booleans and _type_of(pair) == BOOL else op, *pair)
+        common = _type_of(pair)
+        if widens and common in HALVES and not all(isinstance(x, Tensor) for x in pair):
+            return cast(
+                call(op, *[widened(x) if isinstance(x, Tensor) else x for x in pair]), common
+            )
+        return call(of_booleans if of_booleans and common == BOOL else op, *pair)
 
     return function
 
@@ -76,11 +88,11 @@ def _logical(op: str) -> Binary:
     return function
 
 
-plus: Binary = _binary("Add", of_booleans="Or")
-minus: Binary = _binary("Sub")
-mul: Binary = _binary("Mul", of_booleans="And")
-div: Binary = _binary("Div", least=FLOAT32)
-pow: Binary = _binary("Pow")
+plus: Binary = _binary("Add", of_booleans="Or", widens=True)
+minus: Binary = _binary("Sub", widens=True)
+mul: Binary = _binary("Mul", of_booleans="And", widens=True)
+div: Binary = _binary("Div", least=FLOAT32, widens=True)
+pow: Binary = _binary("Pow", widens=True)
 maximum: Binary = _binary("Max", of_booleans="Or")
 minimum: Binary = _binary("Min", of_booleans="And")
 eq: Binary = _comparison("Equal")

@@ -23,7 +23,8 @@ Dims: TypeAlias = int | Sequence[int]
 Shape: TypeAlias = tuple[int, ...]
 
 FLOAT32, UINT8, INT64, BOOL, FLOAT64 = 1, 2, 7, 9, 11  # ebb_dtype's numbers
-FLOATS = frozenset((FLOAT32, 10, FLOAT64, 16))
+HALVES = frozenset((10, 16))
+FLOATS = HALVES | {FLOAT32, FLOAT64}
 OPERANDS = (Tensor, int, float, np.number, np.bool_, np.ndarray)
 
 
@@ -46,6 +47,16 @@ def cast(input: Tensor, number: int) -> Tensor:
 
 def floating(input: Tensor) -> Tensor:
     return input if require_tensor(input)._type in FLOATS else cast(input, FLOAT32)
+
+
+def widened(input: Tensor) -> Tensor:
+    """As float32 or float64, for work whose counts and squares half precision cannot hold."""
+    return input if require_tensor(input)._type == FLOAT64 else cast(input, FLOAT32)
+
+
+def narrowed(result: Tensor, input: Tensor) -> Tensor:
+    """Back in the type of `input`, if that is of half precision."""
+    return cast(result, input._type) if input._type in HALVES else result
 
 
 def beside(other: Tensor, value: Any, number: int | None = None) -> Tensor:

@@ -5,7 +5,18 @@ from typing import NamedTuple, overload
 
 from ebb._eager import arithmetic
 from ebb._eager.arithmetic import counting
-from ebb._eager.operands import BOOL, UINT8, Dims, Tensor, axes_of, axis_of, cast, floating
+from ebb._eager.operands import (
+    BOOL,
+    UINT8,
+    Dims,
+    Tensor,
+    axes_of,
+    axis_of,
+    cast,
+    floating,
+    narrowed,
+    widened,
+)
 from ebb._eager.shapes import clone, reshaped, squeeze
 from ebb._errors import InputError
 from ebb._native import call
@@ -67,6 +78,15 @@ def all(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor
     return _reduce("ReduceMin", cast(input, BOOL), dim, keepdim)
 
 
+def _deviations(
+    input: Tensor, dim: Dims | None, correction: int, unbiased: bool | None
+) -> tuple[Tensor, int]:
+    """From the mean, and their degrees of freedom."""
+    wide = widened(input)
+    freedom = _count(input, dim) - (correction if unbiased is None else unbiased)
+    return wide - mean(wide, dim, True), freedom if freedom > 0 else 0
+
+
 def var(
     input: Tensor,
     dim: Dims | None = None,
@@ -75,9 +95,8 @@ def var(
     unbiased: bool | None = None,
     keepdim: bool = False,
 ) -> Tensor:
-    freedom = _count(input, dim) - (correction if unbiased is None else unbiased)
-    squares = _reduce("ReduceSumSquare", input - mean(input, dim, True), dim, keepdim)
-    return squares / (freedom if freedom > 0 else 0)
+    deviations, freedom = _deviations(input, dim, correction, unbiased)
+    return narrowed(_reduce("ReduceSumSquare", deviations, dim, keepdim) / freedom, input)
 
 
 def std(
@@ -88,7 +107,8 @@ def std(
     unbiased: bool | None = None,
     keepdim: bool = False,
 ) -> Tensor:
-    return var(input, dim, correction=correction, unbiased=unbiased, keepdim=keepdim).sqrt()
+    deviations, freedom = _deviations(input, dim, correction, unbiased)
+    return narrowed((_reduce("ReduceSumSquare", deviations, dim, keepdim) / freedom).sqrt(), input)
 
 
 def norm(input: Tensor, p: float = 2, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
@@ -99,7 +119,7 @@ def norm(input: Tensor, p: float = 2, dim: Dims | None = None, keepdim: bool = F
         return _reduce(f"ReduceL{p:.0f}", floating(input), dim, keepdim)
     if p == math.inf:
         return amax(floating(input).abs(), dim, keepdim)
-    return arithmetic.pow(sum(floating(input).abs() ** p, dim, keepdim), 1 / p)
+    return narrowed(sum(widened(input).abs() ** p, dim, keepdim) ** (1 / p), input)
 
 
 def _position(op: str, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:

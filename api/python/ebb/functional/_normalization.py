@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ebb._eager.grad_mode import no_grad
-from ebb._eager.operands import FLOAT32, FLOAT64, Dims, Shape, Tensor
+from ebb._eager.operands import FLOAT32, FLOAT64, Dims, Shape, Tensor, narrowed, widened
 from ebb._errors import InputError
 from ebb._native import call
 
@@ -132,8 +132,9 @@ def batch_norm(
         return vector.reshape(*shape, *(1,) * (input.ndim - 2)) if input.ndim > 2 else vector
 
     axes = (0, *range(2, input.ndim))
-    mean = call("ReduceMean", input, axes, keepdims=0)
-    centred = input - along_channels(mean)
+    wide = widened(input)
+    mean = call("ReduceMean", wide, axes, keepdims=0)
+    centred = wide - along_channels(mean)
     variance = call("ReduceSumSquare", centred, axes, keepdims=0) / count
     with no_grad():
         if running_mean is not None:
@@ -143,7 +144,7 @@ def batch_norm(
             running_var.copy_(running_var * (1 - momentum) + variance * unbiased_share)
     gain = (1 if weight is None else weight) / (variance + eps).sqrt()
     result = centred * along_channels(gain)
-    return result if bias is None else result + along_channels(bias)
+    return narrowed(result if bias is None else result + along_channels(bias), input)
 
 
 def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
