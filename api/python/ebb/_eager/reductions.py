@@ -108,7 +108,13 @@ def std(
     keepdim: bool = False,
 ) -> Tensor:
     deviations, freedom = _deviations(input, dim, correction, unbiased)
-    return narrowed((_reduce("ReduceSumSquare", deviations, dim, keepdim) / freedom).sqrt(), input)
+    return narrowed(norm(deviations, 2, dim, keepdim) / math.sqrt(freedom), input)
+
+
+def _power(sizes: Tensor, exponent: float) -> Tensor:
+    """With a gradient of 0 at 0, where a root's is infinite."""
+    is_zero = sizes == 0
+    return (sizes.masked_fill(is_zero, 1) ** exponent).masked_fill(is_zero, 0)
 
 
 def norm(input: Tensor, p: float = 2, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
@@ -119,7 +125,7 @@ def norm(input: Tensor, p: float = 2, dim: Dims | None = None, keepdim: bool = F
         return _reduce(f"ReduceL{p:.0f}", floating(input), dim, keepdim)
     if p == math.inf:
         return amax(floating(input).abs(), dim, keepdim)
-    return narrowed(sum(widened(input).abs() ** p, dim, keepdim) ** (1 / p), input)
+    return narrowed(_power(sum(_power(widened(input).abs(), p), dim, keepdim), 1 / p), input)
 
 
 def _position(op: str, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
