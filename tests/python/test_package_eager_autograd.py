@@ -61,6 +61,14 @@ def test_a_leaf_changes_only_under_no_grad_or_through_data():
     assert (x.tolist(), x.is_leaf, x.requires_grad) == ([10, 2], True, True)
 
 
+def test_data_keeps_its_type_and_can_be_set_for_a_leaf_made_from_a_copy():
+    x = tensor([[1.0, 2.0]]).T.requires_grad_()
+    x.data -= 1
+    assert x.tolist() == [[0], [1]]
+    with pytest.raises(ebb.InputError, match="float64 cannot replace float32"):
+        x.data = x.data.double()
+
+
 @pytest.mark.parametrize("requires_grad", [False, True])
 def test_a_change_through_data_may_use_tensors_with_a_history(requires_grad):
     average, x = tensor([2.0], requires_grad=requires_grad), leaf([4], np.float32)

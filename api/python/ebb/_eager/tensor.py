@@ -14,7 +14,17 @@ from numpy.typing import DTypeLike, NDArray
 from ebb import _native
 from ebb._arrays import dtype_of, to_numpy
 from ebb._eager import arithmetic, creation, indexing, inplace, reductions, selection, shapes
-from ebb._eager.operands import FLOATS, OPERANDS, Operand, Shape, axis_of, beside, cast, type_number
+from ebb._eager.operands import (
+    FLOATS,
+    OPERANDS,
+    Operand,
+    Shape,
+    axis_of,
+    beside,
+    cast,
+    require_tensor,
+    type_number,
+)
 from ebb._errors import ClosedError, InputError
 
 _NO_GRAD, _LEAF, _RESULT = range(3)
@@ -126,6 +136,7 @@ class Tensor(_native.Variable):
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
         if self.requires_grad != requires_grad:
             self._set_requires_grad(requires_grad)
+            self._is_copy = False  # a parameter is changed for its own sake
         return self
 
     @property
@@ -161,8 +172,12 @@ class Tensor(_native.Variable):
 
     @data.setter
     def data(self, values: Tensor) -> None:
-        if values.shape != self.shape:
+        if require_tensor(values).shape != self.shape:
             raise InputError(f"data of shape {values.shape} cannot replace shape {self.shape}")
+        if values._type != self._type:
+            raise InputError(
+                f"data of {values.dtype} cannot replace {self.dtype}: copy_ converts it"
+            )
         self.detach().copy_(values.detach())
 
     # ---- Leaving Ebb ----
