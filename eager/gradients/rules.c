@@ -42,6 +42,7 @@ ebb_shape ebb_channel_shape(const ebb_shape *shape) {
 
 ebb_variable *ebb_scatter_sum(ebb_algebra *algebra, const ebb_shape *shape, int32_t axis,
                               ebb_variable *indices, ebb_variable *updates) {
+    updates = ebb_widen(algebra, updates);
     return EBB_OP_WITH(
         algebra, "ScatterElements",
         EBB_WITH(EBB_INT_ATTRIBUTE("axis", axis), EBB_STRING_ATTRIBUTE("reduction", "add")),
@@ -63,6 +64,7 @@ ebb_variable *ebb_scatter_flat(ebb_algebra *algebra, const ebb_shape *shape, ebb
 
 ebb_variable *ebb_share_extreme(ebb_algebra *algebra, ebb_variable *input, ebb_variable *extreme,
                                 ebb_variable *grad) {
+    grad = ebb_widen(algebra, grad);
     ebb_variable *ties =
         ebb_cast(algebra, ebb_op2(algebra, "Equal", input, extreme), algebra->dtype);
     if (!ties) {

@@ -78,7 +78,8 @@ ebb_variable *ebb_same_op(const ebb_derivation *self, ebb_variable *const *input
 int64_t ebb_dims_product(const ebb_shape *shape, int32_t first, int32_t end);
 /* The shape 1 x C x 1 x ..., in which a value for each channel broadcasts to `shape`. */
 ebb_shape ebb_channel_shape(const ebb_shape *shape);
-/* Zeros of `shape`, with each of `updates` added at its index along the axis. */
+/* Zeros of `shape`, with each of `updates` added at its index along the axis. It widens them: a
+ * running sum in bfloat16 stops growing after 256 equal terms. */
 ebb_variable *ebb_scatter_sum(ebb_algebra *algebra, const ebb_shape *shape, int32_t axis,
                               ebb_variable *indices, ebb_variable *updates);
 /* The same, for indices into the flattened `shape`. */

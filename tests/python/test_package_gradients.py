@@ -108,6 +108,8 @@ def test_where_differences_cannot_tell(function, values, expected):
         (lambda x: x.mean(), (300_000,), 1, 1024 / 300_000),
         (lambda x: F.nll_loss(x, x.new_zeros(len(x), dtype=int)), (80_000, 1), 0, -1024 / 80_000),
         (lambda x: F.gelu(x, "tanh"), (), 300, 1024),
+        (lambda x: x.amax(), (80_000,), 0, 1024 / 80_000),
+        (lambda x: x[np.zeros(4096, int)].mean(), (1,), 0, 1024),
     ],
 )
 def test_a_half_precision_gradient_is_right_where_its_factors_would_not_fit(
