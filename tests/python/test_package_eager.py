@@ -109,6 +109,8 @@ def test_a_number_that_the_type_cannot_hold_compares_rightly_and_is_otherwise_re
     assert (x > -1) and (x < 256) and (x != 300)
     with pytest.raises(OverflowError, match="300 is out of range for uint8"):
         x + 300
+    with pytest.raises(OverflowError, match="300"):
+        x.masked_fill(x > 0, 300)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8])

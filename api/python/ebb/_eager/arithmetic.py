@@ -196,7 +196,8 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
 
 
 def masked_fill(input: Tensor, mask: Operand, value: Operand) -> Tensor:
-    filling = value if type(value) in (float, int) else beside(input, value, input._type)
+    is_plain = type(value) in (float, int) and require_tensor(input)._type in FLOATS
+    filling = value if is_plain else beside(input, value, input._type)
     return call("Where", beside(input, mask), filling, input)  # type: ignore[arg-type]
 
 
