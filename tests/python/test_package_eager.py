@@ -73,6 +73,7 @@ def test_conversions_to_python(fresh_default_runtime):
     for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         assert (twin.tolist(), twin.is_leaf, twin.requires_grad) == ([2.5], True, True)
         twin.data.zero_()
+    assert pickle.loads(pickle.dumps(F.relu)) is F.relu
     assert x.item() == 2.5 and x in {x} and (x == "text") is False
 
 
@@ -255,6 +256,7 @@ def test_call_runs_any_op_with_every_kind_of_attribute():
         (lambda x: x + x.T, ebb.InputError, "Add.*2x3 and 3x2"),
         (lambda x: x @ x, ebb.InputError, "MatMul"),
         (lambda x: x + "1", TypeError, "unsupported operand"),
+        (lambda x: F.relu(x, inplace=True), TypeError, r"^relu\(\) got an unexpected"),
         (lambda x: ebb.exp(1.0), TypeError, "ebb.Tensor, not float"),
         (lambda x: ebb.cat([x, None]), TypeError, "ebb.Tensor, not NoneType"),
         (lambda x: x.sum(2), IndexError, "dim 2 is out of range"),

@@ -223,3 +223,9 @@ def log_softmax(input: Tensor, dim: int) -> Tensor:
 def counting(input: Tensor) -> Tensor:
     """In the type in which it is added up."""
     return input if require_tensor(input)._type in FLOATS else cast(input, INT64)
+
+
+# Errors and pickle would otherwise know those that were made above only as closures.
+for _name, _function in list(globals().items()):
+    if "<locals>" in getattr(_function, "__qualname__", ""):
+        _function.__name__ = _function.__qualname__ = _name
