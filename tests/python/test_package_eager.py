@@ -250,6 +250,8 @@ def test_call_runs_any_op_with_every_kind_of_attribute():
         (lambda x: tensor(["a"]), ebb.InputError, "no type"),
         (lambda x: tensor(1, complex), ebb.InputError, "no type for complex"),
         (lambda x: ebb.zeros(2, runtime="cuda"), TypeError, "ebb.Runtime"),
+        (lambda x: x.to("cuda"), ebb.InputError, "not 'cuda'.*backends"),
+        (lambda x: x.to(tensor(1, backend="ref").device), ebb.InputError, "another runtime"),
         (lambda x: x.new_zeros(-1), ebb.InputError, "negative"),
         (lambda x: x.new_zeros(2**40, 2**40), ebb.Error, "limit"),
         (lambda x: x.reshape(2**70), OverflowError, "too"),

@@ -201,6 +201,35 @@ def test_a_function_may_change_its_gradient_in_place_without_harm_to_others():
     assert grad.tolist() == [[1, 2, 3]]
 
 
+def test_sparsemax_as_it_is_written_for_pytorch():
+    def forward(ctx, input):
+        input -= input.max(dim=1, keepdim=True)[0]
+        ordered, _ = ebb.sort(input, descending=True, dim=1)
+        sums = ordered.cumsum(1) - 1
+        ranks = ebb.arange(1, input.size(1) + 1, device=input.device, dtype=input.dtype)
+        count = (ranks.view([-1, 1]).transpose(0, 1) * ordered > sums).sum(dim=1).unsqueeze(1)
+        threshold = sums.gather(1, count - 1)
+        threshold /= count.to(input.dtype)
+        output = ebb.clamp(input - threshold, min=0)
+        ctx.save_for_backward(count, output)
+        return output
+
+    def backward(ctx, grad_output):
+        count, output = ctx.saved_tensors
+        grad_input = grad_output.clone()
+        grad_input[output == 0] = 0
+        mean = grad_input.sum(dim=1) / count.to(output.device, output.dtype).squeeze()
+        return ebb.where(output != 0, grad_input - mean.unsqueeze(1), grad_input)
+
+    x = leaf([[1, 0.5, -1], [0, 4, 0]])
+    y = function(forward, backward)(x * 1)
+    y.backward([[3, 1, 7]] * 2)
+    assert (y.to("cpu").tolist(), x.grad.tolist()) == (
+        [[0.75, 0.25, 0], [0, 1, 0]],
+        [[1, -1, 0], [0, 0, 0]],
+    )
+
+
 def test_a_function_may_record_and_run_a_backward_of_its_own():
     def backward(ctx, grad):
         x = ctx.saved_tensors[0].clone().requires_grad_()

@@ -1,7 +1,8 @@
-"""New tensors. Without `runtime` they belong to the default one."""
+"""New tensors. Without `runtime`, or another tensor's `device`, they belong to the default one."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,31 @@ def manual_seed(seed: int) -> None:
     random.seed(seed)
 
 
-def _handle(runtime: Runtime | None) -> _native.Runtime:
+@dataclass(frozen=True, repr=False)
+class Device:
+    """A tensor's `device`. It stands for the runtime, in which values go where they are needed."""
+
+    handle: _native.Runtime
+
+    def __repr__(self) -> str:
+        return f"<the ebb runtime at {id(self.handle):#x}>"
+
+
+def require_device(device: object) -> None:
+    if not isinstance(device, Device) and device != "cpu":
+        raise InputError(
+            f"a device is a tensor's `device` or 'cpu', not {device!r}: each op goes to the first "
+            "of its runtime's backends that takes it"
+        )
+
+
+def _handle(runtime: Runtime | None, device: Device | str | None) -> _native.Runtime:
     if runtime is not None and not isinstance(runtime, Runtime):
         raise TypeError(f"runtime must be an ebb.Runtime, not {type(runtime).__name__}")
+    if device is not None:
+        require_device(device)
+    if runtime is None and isinstance(device, Device):
+        return device.handle
     return (runtime or default_runtime())._handle
 
 
@@ -93,10 +116,11 @@ def tensor(
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
     """A copy of an array, a tensor, a list or a number. Python's floats become float32."""
-    return _leaf(_handle(runtime).variable(wrap(_array(data, dtype))), requires_grad)
+    return _leaf(_handle(runtime, device).variable(wrap(_array(data, dtype))), requires_grad)
 
 
 def full(
@@ -105,46 +129,53 @@ def full(
     *,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
-    return _leaf(_filled(_handle(runtime), _sizes((size,)), fill_value, dtype), requires_grad)
+    return _leaf(
+        _filled(_handle(runtime, device), _sizes((size,)), fill_value, dtype), requires_grad
+    )
 
 
 def zeros(
     *size: Dims,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
-    return _leaf(_filled(_handle(runtime), _sizes(size), 0.0, dtype), requires_grad)
+    return _leaf(_filled(_handle(runtime, device), _sizes(size), 0.0, dtype), requires_grad)
 
 
 def ones(
     *size: Dims,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
-    return _leaf(_filled(_handle(runtime), _sizes(size), 1.0, dtype), requires_grad)
+    return _leaf(_filled(_handle(runtime, device), _sizes(size), 1.0, dtype), requires_grad)
 
 
 def rand(
     *size: Dims,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
     """Uniform, from 0 to below 1."""
-    return _leaf(_drawn(_handle(runtime), _sizes(size), False, dtype), requires_grad)
+    return _leaf(_drawn(_handle(runtime, device), _sizes(size), False, dtype), requires_grad)
 
 
 def randn(
     *size: Dims,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
-    return _leaf(_drawn(_handle(runtime), _sizes(size), True, dtype), requires_grad)
+    return _leaf(_drawn(_handle(runtime, device), _sizes(size), True, dtype), requires_grad)
 
 
 def randint(
@@ -153,13 +184,21 @@ def randint(
     size: Dims,
     *,
     dtype: DTypeLike | None = None,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
-    return tensor(random.generator().integers(low, high, _sizes((size,))), dtype, runtime=runtime)
+    return tensor(
+        random.generator().integers(low, high, _sizes((size,))),
+        dtype,
+        device=device,
+        runtime=runtime,
+    )
 
 
-def randperm(n: int, *, runtime: Runtime | None = None) -> Tensor:
-    return tensor(random.generator().permutation(n), runtime=runtime)
+def randperm(
+    n: int, *, device: Device | str | None = None, runtime: Runtime | None = None
+) -> Tensor:
+    return tensor(random.generator().permutation(n), device=device, runtime=runtime)
 
 
 def arange(
@@ -169,6 +208,7 @@ def arange(
     *,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
     if step == 0:
@@ -176,7 +216,7 @@ def arange(
     values = np.arange(0, start, step) if end is None else np.arange(start, end, step)
     if dtype is None and values.dtype.kind == "f":
         dtype = np.float32
-    return tensor(values, dtype, requires_grad=requires_grad, runtime=runtime)
+    return tensor(values, dtype, requires_grad=requires_grad, device=device, runtime=runtime)
 
 
 def eye(
@@ -185,10 +225,15 @@ def eye(
     *,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
     return tensor(
-        np.eye(n, m, dtype=np.float32), dtype, requires_grad=requires_grad, runtime=runtime
+        np.eye(n, m, dtype=np.float32),
+        dtype,
+        requires_grad=requires_grad,
+        device=device,
+        runtime=runtime,
     )
 
 

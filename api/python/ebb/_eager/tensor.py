@@ -81,8 +81,23 @@ class Tensor(_native.Variable):
     def is_floating_point(self) -> builtins.bool:
         return self._type in FLOATS
 
-    def to(self, dtype: DTypeLike) -> Tensor:
-        return cast(self, type_number(dtype))
+    @property
+    def device(self) -> creation.Device:
+        """For `device=` and `to`: a new tensor with it belongs to this one's runtime."""
+        return creation.Device(self._runtime)
+
+    def to(
+        self, device: creation.Device | DTypeLike | None = None, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        """Converts it. A type may stand in place of the device, which must be its own."""
+        if isinstance(device, creation.Device):
+            if device != self.device:
+                raise InputError("that is another runtime: ebb.tensor(x, device=...) copies x over")
+        elif isinstance(device, str) and device.startswith(("cpu", "cuda")):
+            creation.require_device(device)
+        elif dtype is None:
+            dtype = device
+        return self if dtype is None else cast(self, type_number(dtype))
 
     def type_as(self, other: Tensor) -> Tensor:
         return cast(self, other._type)
