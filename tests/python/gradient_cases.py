@@ -279,6 +279,9 @@ for name in ("add", "sub", "mul", "div", "pow", "maximum", "minimum"):
 for name in ("fmod", "remainder", "floor_divide"):
     case(name, getattr(ebb, name), (4, 2), np.array([0.7, -0.9]))
 case("matmul", lambda x, y: x @ y @ x, (3, 2), (2, 3))
+case("dot", ebb.dot, (2,), (2,))
+case("mm", ebb.mm, (1, 2), (2, 1))
+case("bmm", ebb.bmm, (2, 1, 2), (2, 2, 1))
 case("where", lambda x, y: ebb.where(x > 0, x, y) + ebb.where(x > y, 2, y), (2, 3), (3,))
 case("masked_fill", lambda x, y: x.masked_fill(MASK, y) + x.masked_fill(~MASK, 2), (2, 3), ())
 case("clamp", lambda x: (x.clamp(-1, 2), x.clamp(min=0), x.clamp(max=0.5)), EVERYWHERE)

@@ -41,6 +41,8 @@ def test_factories(fresh_default_runtime):
     same(ebb.full((), 7), 7)
     same(ebb.arange(3), [0, 1, 2])
     same(ebb.arange(1, 0, -0.5), np.float32([1, 0.5]))
+    same(ebb.linspace(0, 1, 3, dtype=ebb.float), np.float32([0, 0.5, 1]))
+    same(ebb.cat([ebb.tensor([]), ebb.eye(1)]), np.float32([[1]]))
     same(ebb.eye(2, 3), np.eye(2, 3, dtype=np.float32))
     same(ebb.full_like(ebb.arange(2), 3), [3, 3])
     assert ebb.ones_like(ebb.zeros(1), requires_grad=True).requires_grad
@@ -58,6 +60,20 @@ def test_random_tensors_have_their_distributions_and_follow_the_seed(fresh_defau
     assert abs(normal.mean()) < 0.05 and abs(normal.std() - 1) < 0.05
     assert set(dropped) == {0, 4} and abs(dropped.mean() - 1) < 0.1
     assert sorted(order) == list(range(9)) and set(integers) == {2, 3}
+
+
+def test_random_fills_and_randints_short_forms(fresh_default_runtime):
+    ebb.manual_seed(5)
+    uniform, normal = ebb.zeros(999).uniform_(-3, -1), ebb.zeros(999).normal_(5, 0.1)
+    assert -3 <= uniform.min() < -2.9 and -1.1 < uniform.max() <= -1
+    assert abs(normal.mean() - 5) < 0.02 and abs(normal.std() - 0.1) < 0.02
+    assert set(ebb.randint(2, (99,)).tolist()) == set(ebb.randint(2, size=[99]).tolist()) == {0, 1}
+
+
+def test_whole_tensors_compare():
+    x = tensor([1, np.inf])
+    assert x.equal(x) and not x.equal(x[None]) and not x.equal(x + 1e-6)
+    assert x.allclose(x + 1e-6) and not x.allclose(x + 1e-4) and not x.clamp(max=9).allclose(x)
 
 
 def test_conversions_to_python(fresh_default_runtime):
@@ -257,6 +273,7 @@ def test_call_runs_any_op_with_every_kind_of_attribute():
         (lambda x: x.reshape(2**70), OverflowError, "too"),
         (lambda x: x + x.T, ebb.InputError, "Add.*2x3 and 3x2"),
         (lambda x: x @ x, ebb.InputError, "MatMul"),
+        (lambda x: x.mm(x[0]), ebb.InputError, "must have 2 dims"),
         (lambda x: x + "1", TypeError, "unsupported operand"),
         (lambda x: F.relu(x, inplace=True), TypeError, r"^relu\(\) got an unexpected"),
         (lambda x: ebb.exp(1.0), TypeError, "ebb.Tensor, not float"),

@@ -58,7 +58,7 @@ def test_each_function_that_has_a_gradient_has_a_case():
     no_gradient = """all any arange argmax argmin argsort call default_runtime enable_grad eq eye
         full full_like ge gt holders is_grad_enabled isfinite isinf isnan le load lt manual_seed ne
         no_grad nonzero one_hot ones ones_like passes rand rand_like randint randn randn_like
-        randperm tensor zeros zeros_like"""
+        randperm tensor zeros zeros_like allclose equal linspace"""
     functions = {
         name
         for module in (ebb, F)

@@ -24,6 +24,7 @@ from ebb._native import call
 
 Unary = Callable[[Tensor], Tensor]
 Binary = Callable[[Operand, Operand], Tensor]
+Product = Callable[[Tensor, Tensor], Tensor]
 
 
 def _binary(
@@ -210,6 +211,24 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         return call("Clip", input, min, max)  # type: ignore[arg-type]
     result = input if min is None else where(lt(input, min), min, input)
     return result if max is None else where(gt(result, max), max, result)
+
+
+def _product_of_rank(rank: int) -> Product:
+    def function(input: Tensor, other: Tensor) -> Tensor:
+        shapes = require_tensor(input).shape, require_tensor(other).shape
+        if any(len(shape) != rank for shape in shapes) or shapes[0][:-2] != shapes[1][:-2]:
+            raise InputError(
+                f"both must have {rank} dims and the same batch, not the shapes {shapes[0]} and "
+                f"{shapes[1]}: matmul broadcasts"
+            )
+        return matmul(input, other)
+
+    return function
+
+
+dot: Product = _product_of_rank(1)
+mm: Product = _product_of_rank(2)
+bmm: Product = _product_of_rank(3)
 
 
 def softmax(input: Tensor, dim: int) -> Tensor:

@@ -180,19 +180,20 @@ def randn(
 
 def randint(
     low: int,
-    high: int,
-    size: Dims,
+    high: Dims | None = None,
+    size: Dims | None = None,
     *,
     dtype: DTypeLike | None = None,
     device: Device | str | None = None,
     runtime: Runtime | None = None,
 ) -> Tensor:
-    return tensor(
-        random.generator().integers(low, high, _sizes((size,))),
-        dtype,
-        device=device,
-        runtime=runtime,
-    )
+    """From `low` to below `high`. Given one bound and the size, it starts at 0."""
+    if size is None:
+        high, size = None, high
+    if size is None:
+        raise TypeError("randint needs a size")
+    values = random.generator().integers(low, high, _sizes((size,)))
+    return tensor(values, dtype, device=device, runtime=runtime)
 
 
 def randperm(
@@ -217,6 +218,20 @@ def arange(
     if dtype is None and values.dtype.kind == "f":
         dtype = np.float32
     return tensor(values, dtype, requires_grad=requires_grad, device=device, runtime=runtime)
+
+
+def linspace(
+    start: float,
+    end: float,
+    steps: int,
+    *,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+    device: Device | str | None = None,
+    runtime: Runtime | None = None,
+) -> Tensor:
+    values, wanted = np.linspace(start, end, steps), np.float32 if dtype is None else dtype
+    return tensor(values, wanted, requires_grad=requires_grad, device=device, runtime=runtime)
 
 
 def eye(

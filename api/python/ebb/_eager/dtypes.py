@@ -14,4 +14,4 @@ uint8 = np.dtype("uint8")
 uint16 = np.dtype("uint16")
 uint32 = np.dtype("uint32")
 uint64 = np.dtype("uint64")
-half, double, long = float16, float64, int64
+half, float, double, long = float16, float32, float64, int64

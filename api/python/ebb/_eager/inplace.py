@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec
 
 from ebb._arrays import dtype_of
+from ebb._eager.creation import rand_like, randn_like
 from ebb._eager.operands import BOOL, FLOATS, Operand, Tensor, beside, cast
 from ebb._eager.shapes import clone
 from ebb._errors import InputError
@@ -67,6 +68,14 @@ def copy(target: Tensor, src: Operand) -> Tensor:
 
 def zero(target: Tensor) -> Tensor:
     return copy(target, 0)
+
+
+def uniform(target: Tensor, low: float = 0, high: float = 1) -> Tensor:
+    return copy(target, rand_like(target) * (high - low) + low)
+
+
+def normal(target: Tensor, mean: float = 0, std: float = 1) -> Tensor:
+    return copy(target, randn_like(target) * std + mean)
 
 
 def masked_fill(target: Tensor, mask: Operand, value: Operand) -> Tensor:

@@ -78,6 +78,16 @@ def all(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor
     return _reduce("ReduceMin", cast(input, BOOL), dim, keepdim)
 
 
+def equal(input: Tensor, other: Tensor) -> bool:
+    return input.shape == other.shape and bool(all(input == other))
+
+
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
+    first, second = widened(input.detach()), widened(other.detach())
+    is_near = ((first - second).abs() <= atol + rtol * second.abs()) & second.isfinite()
+    return bool(all(is_near | (first == second)))
+
+
 def _deviations(
     input: Tensor, dim: Dims | None, correction: int, unbiased: bool | None
 ) -> tuple[Tensor, int]:

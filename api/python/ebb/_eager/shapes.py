@@ -122,6 +122,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         raise InputError("there are no tensors to join")
     if any(part._type != parts[0]._type for part in parts):
         parts = promote(*parts)
+    if any(len(part.shape) > 1 for part in parts):  # as in PyTorch, `tensor([])` joins any shape
+        parts = [part for part in parts if part.shape != (0,)]
     return call("Concat", *parts, axis=axis_of(dim, len(parts[0].shape)))
 
 

@@ -309,6 +309,9 @@ class Tensor(_native.Variable):
     fmod = arithmetic.fmod
     pow = arithmetic.pow
     matmul = arithmetic.matmul
+    dot = arithmetic.dot
+    mm = arithmetic.mm
+    bmm = arithmetic.bmm
     maximum = arithmetic.maximum
     minimum = arithmetic.minimum
     eq = arithmetic.eq
@@ -354,6 +357,8 @@ class Tensor(_native.Variable):
     logsumexp = reductions.logsumexp
     any = reductions.any
     all = reductions.all
+    equal = reductions.equal
+    allclose = reductions.allclose
     max = reductions.max
     min = reductions.min
     amax = reductions.amax
@@ -395,6 +400,8 @@ class Tensor(_native.Variable):
     copy_ = inplace.copy
     fill_ = inplace.copy
     zero_ = inplace.zero
+    uniform_ = inplace.uniform
+    normal_ = inplace.normal
     masked_fill_ = inplace.masked_fill
 
     __add__ = _operator(arithmetic.plus)
