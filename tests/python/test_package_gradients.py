@@ -1,6 +1,8 @@
 """Every gradient against finite differences in float64, and each backend's against ref's."""
 
+import os
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import ebb.functional as F
 import support
 from eager_support import by_backward, check_gradients, leaf, tensor
 from gradient_cases import FUNCTIONS, OPS
+from package_support import script
 
 CASES = [*OPS, *FUNCTIONS]
 NAMES = list(dict.fromkeys(case.name for case in CASES))
@@ -44,6 +47,15 @@ def test_float32_gradients_agree_with_refs_in_float64(other):
             each_case(name, check)
         except AssertionError as error:
             raise AssertionError(f"{name}: {error}") from error
+
+
+@pytest.mark.release
+def test_float32_gradients_over_the_cuda_double_agree_too(double):
+    code = """
+        import test_package_gradients as tests
+        tests.test_float32_gradients_agree_with_refs_in_float64("cuda")
+    """
+    script(code, env={"PYTHONPATH": os.pathsep.join(sys.path)})
 
 
 def test_each_op_that_has_a_gradient_has_a_case():
