@@ -47,8 +47,9 @@ struct ebb_eager {
     ebb_holder *gradients;
     ebb_holder *optimizer;
 
-    /* Held for a few instructions: never while allocating, freeing or computing. It guards what
-     * follows, and the parts of variables and records that say so. */
+    /* Held for a few instructions, or for a report and its visitor: never while computing, or
+     * allocating or freeing through the ledger. It guards what follows, and the parts of variables
+     * and records that say so. */
     pthread_mutex_t lock;
     ebb_link storages;
     ebb_link records; /* oldest first */

@@ -1,4 +1,4 @@
-/* Eager mode: ops called one at a time, and their gradients. docs/eager.md is its manual, and the
+/* Eager mode: ops called one at a time, and their gradients. docs/eager-c.md is its manual, and the
  * rules at the top of ebb.h hold here too.
  *
  * Results own the tape. What an op saves for backward is freed with the last result that was
