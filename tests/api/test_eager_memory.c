@@ -277,6 +277,7 @@ static ebb_status live_once(const char *backends, int failing, bool lasting, flo
 }
 
 static void each_failed_allocation_is_a_clean_error(void **state) {
+    ebb_runtime *keeper = make_runtime(*state, NULL); /* loading the libraries would take longest */
     float expected = 0;
     assert_int_equal(live_once(*state, 0, false, &expected), EBB_OK);
     int failing = 1;
@@ -286,6 +287,7 @@ static void each_failed_allocation_is_a_clean_error(void **state) {
         loss = expected;
     }
     assert_true(failing > 500);
+    finish(keeper, NULL);
 }
 
 int main(void) {
@@ -302,5 +304,8 @@ int main(void) {
         {"each_failed_allocation_is_a_clean_error_on_a_device",
          each_failed_allocation_is_a_clean_error, .initial_state = REMOTE_BACKEND},
     };
+#ifdef __SANITIZE_THREAD__
+    cmocka_set_skip_filter("each_failed_allocation_*"); /* they start no thread */
+#endif
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
