@@ -97,6 +97,13 @@ static ebb_status explain(const ebb_variable *variable, ebb_status status, ebb_e
     return ebb_holders_explain(ebb_session_of(variable), status, error);
 }
 
+/* For a call that can reach a function's `release`, which may drop the caller's handle. */
+static ebb_status explain_and_drop(ebb_variable *held, ebb_status status, ebb_error *error) {
+    status = explain(held, status, error);
+    ebb_variable_drop(held);
+    return status;
+}
+
 ebb_status ebb_variable_read(ebb_variable *variable, ebb_tensor **out_tensor, ebb_error *error) {
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(out_tensor, error);
@@ -128,7 +135,8 @@ ebb_status ebb_variable_assign(ebb_variable *target, ebb_variable *mask, ebb_var
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(target, error);
     EBB_REQUIRE(value, error);
-    return explain(target, ebb_assign(target, mask, value, error), error);
+    ebb_variable_hold(target);
+    return explain_and_drop(target, ebb_assign(target, mask, value, error), error);
 }
 
 /* ---- Ops and custom functions ---- */
@@ -211,7 +219,11 @@ ebb_status ebb_eager_apply(ebb_eager *eager, const ebb_function *function, void 
         }
         return EBB_ERROR_ARGUMENT;
     }
-    return ebb_holders_explain(eager, ebb_function_apply(&application, error), error);
+    ebb_session_retain(eager); /* a callback may release the caller's */
+    const ebb_status status =
+        ebb_holders_explain(eager, ebb_function_apply(&application, error), error);
+    ebb_session_release(eager);
+    return status;
 }
 
 ebb_status ebb_function_save_for_backward(ebb_function_call *call, ebb_variable *const *variables,
@@ -252,8 +264,9 @@ ebb_status ebb_variable_backward(ebb_variable *result, ebb_variable *grad, uint3
                                  ebb_error *error) {
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(result, error);
-    return explain(result, ebb_backward_from(result, grad, flags & EBB_BACKWARD_KEEP_TAPE, error),
-                   error);
+    ebb_variable_hold(result);
+    return explain_and_drop(
+        result, ebb_backward_from(result, grad, flags & EBB_BACKWARD_KEEP_TAPE, error), error);
 }
 
 ebb_status ebb_optimizer_create(int32_t method, ebb_variable *const *parameters, size_t count,

@@ -55,7 +55,7 @@ ebb_status ebb_optimizer_make(int32_t method, ebb_variable *const *parameters, s
 
 void ebb_optimizer_destroy(ebb_optimizer *optimizer) {
     ebb_eager *eager = optimizer->eager;
-    atomic_fetch_add(&eager->references, 1);
+    ebb_session_retain(eager);
     for (size_t i = 0; i < optimizer->count; i++) {
         ebb_variable_drop(optimizer->parameters[i].moments[0]);
         ebb_variable_drop(optimizer->parameters[i].moments[1]);

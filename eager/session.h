@@ -62,6 +62,11 @@ struct ebb_eager {
 /* If it fails, `let_go` is not called. */
 EBB_MUST_CHECK ebb_status ebb_session_create(const ebb_eager_config *config, ebb_eager **out_eager,
                                              ebb_error *error);
+
+static inline void ebb_session_retain(ebb_eager *eager) {
+    atomic_fetch_add(&eager->references, 1);
+}
+
 void ebb_session_release(ebb_eager *eager);
 
 bool ebb_session_no_grad(const ebb_eager *eager);

@@ -31,7 +31,7 @@ ebb_variable *ebb_variable_adopt(ebb_eager *eager, const ebb_tensor *values, ebb
     variable->storage = storage;
     variable->description.dtype = values->dtype;
     variable->description.shape = values->shape;
-    atomic_fetch_add(&eager->references, 1);
+    ebb_session_retain(eager);
     pthread_mutex_lock(&eager->lock);
     ebb_link_join(&eager->storages, &storage->link);
     pthread_mutex_unlock(&eager->lock);

@@ -188,6 +188,47 @@ static void handles_go_in_any_order(void **state) {
     assert_int_equal(count_workers(), 0);
 }
 
+typedef struct owner {
+    ebb_variable *variable;
+    ebb_eager *eager;
+} owner;
+
+static void release_owned(void *user) {
+    const owner *self = user;
+    ebb_variable_release(self->variable);
+    ebb_eager_release(self->eager);
+}
+
+static ebb_status give_nothing(ebb_function_call *call, ebb_variable *const *inputs,
+                               ebb_variable **outputs, ebb_error *error) {
+    (void)call;
+    (void)inputs;
+    (void)outputs;
+    (void)error;
+    return EBB_OK;
+}
+
+static void a_functions_release_may_drop_the_handles_of_the_call_that_it_is_in(void **state) {
+    (void)state;
+    const bench self = open_bench("");
+    ebb_error error;
+    ebb_function owning = sparsemax;
+    owning.release = release_owned;
+    ebb_variable *x = variable_of(self, make_floats((int64_t[]){1, 1}, 2, 1), true);
+    ebb_variable *other = call(self, "Neg", x, NULL);
+    owner user = {0};
+    assert_ok(ebb_eager_apply(self.eager, &owning, &user, &x, 1, &user.variable, 1, &error));
+    assert_ok(ebb_variable_backward(user.variable, NULL, 0, &error));
+    assert_ok(ebb_eager_apply(self.eager, &owning, &user, &x, 1, &user.variable, 1, &error));
+    assert_ok(ebb_variable_assign(user.variable, NULL, other, &error));
+    RELEASE(x, other);
+
+    user = (owner){list_of(self, FLOATS(1), false), self.eager};
+    owning.forward = give_nothing;
+    assert_ok(ebb_eager_apply(self.eager, &owning, &user, &user.variable, 1, &x, 1, &error));
+    finish(self.runtime, NULL);
+}
+
 typedef struct worker {
     bench bench;
     ebb_variable *weight;
@@ -255,6 +296,7 @@ int main(void) {
         cmocka_unit_test_prestate(sparsemax_has_its_known_values_and_gradient, ""),
         ON_A_DEVICE(sparsemax_has_its_known_values_and_gradient),
         cmocka_unit_test(handles_go_in_any_order),
+        cmocka_unit_test(a_functions_release_may_drop_the_handles_of_the_call_that_it_is_in),
         cmocka_unit_test(threads_share_a_leaf_but_not_no_grad),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
