@@ -5,6 +5,7 @@
 #include "core/base/system.h"
 #include "core/schedule/footprint.h"
 #include "core/schedule/forecast.h"
+#include "core/schedule/tiling/pipeline.h"
 
 typedef struct named_request {
     ebb_request request; /* first, so that a pointer to it is one to this */
@@ -214,11 +215,26 @@ ebb_status ebb_model_run(ebb_model *model, const char *const *input_names,
     return ebb_execute(&self.request, error);
 }
 
+typedef struct reporter {
+    ebb_plan_report report; /* first, so that a pointer to it is one to this */
+    uint32_t regions;
+} reporter;
+
 static void report_step(void *context, const ebb_planned_step *step) {
-    const ebb_plan_report *report = context;
-    if (report->on_step) {
-        report->on_step(report->user, &(ebb_planned_step_info){step->node->index, step->live_bytes,
-                                                               step->demand.workspace_bytes});
+    reporter *self = context;
+    const ebb_pipeline *pipeline = step->pipeline;
+    ebb_planned_step_info info = {step->node->index, step->live_bytes, step->demand.workspace_bytes,
+                                  .axis = -1, .tile_count = 1};
+    if (pipeline) {
+        info.region = ++self->regions;
+        info.tile_count = (uint64_t)ebb_pipeline_tiles(pipeline);
+    }
+    for (uint32_t i = 0; self->report.on_step && i < (pipeline ? pipeline->member_count : 1); i++) {
+        if (pipeline) {
+            info.node = pipeline->members[i].node->index;
+            info.axis = pipeline->members[i].axis;
+        }
+        self->report.on_step(self->report.user, &info);
     }
 }
 
@@ -231,22 +247,16 @@ static void report_tensor(void *context, const ebb_value *value, const ebb_plann
     }
 }
 
-/* Returns the least limit that suits them all. */
-static uint64_t report_devices(const ebb_model *model, const ebb_forecast *forecast,
-                               const ebb_plan_report *report) {
+static void report_devices(const ebb_model *model, const ebb_forecast *forecast,
+                           const ebb_plan_report *report) {
     const ebb_program *program = &model->network.program;
-    uint64_t least = 0;
-    for (uint32_t i = 0; i < program->device_count; i++) {
+    for (uint32_t i = 0; report->on_device && i < program->device_count; i++) {
         const ebb_device *device = i ? program->devices[i] : &model->runtime->engine.host;
         const ebb_planned_device_info info = {device->definition.name,
                                               forecast->devices[i].peak_bytes,
                                               forecast->devices[i].least_limit_bytes};
-        least = info.least_limit_bytes > least ? info.least_limit_bytes : least;
-        if (report->on_device) {
-            report->on_device(report->user, &info);
-        }
+        report->on_device(report->user, &info);
     }
-    return least;
 }
 
 ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
@@ -258,13 +268,15 @@ ebb_status ebb_model_plan(ebb_model *model, const char *const *input_names,
     EBB_TRY(check_struct_size(report->struct_size, LEAST_REPORT_BYTES, "ebb_plan_report", error));
     const named_request self = make_request(model, input_names, inputs, input_count);
     EBB_TRY(check_inputs(&self, error));
-    ebb_plan_report whole;
-    ebb_copy_common(&whole, sizeof whole, report, report->struct_size);
-    ebb_forecast forecast = {report_step, report_tensor, .context = &whole};
+    reporter listener = {.regions = 0};
+    ebb_copy_common(&listener.report, sizeof *report, report, report->struct_size);
+    ebb_forecast forecast = {report_step, report_tensor, .context = &listener};
     EBB_TRY(ebb_forecast_run(&self.request, &forecast, error));
+    ebb_plan_report whole = listener.report;
+    report_devices(model, &forecast, &whole);
     whole.peak_bytes = forecast.peak_bytes;
     memcpy(whole.purpose_bytes, forecast.by_purpose, sizeof whole.purpose_bytes);
-    const uint64_t run = whole.least_run_limit_bytes = report_devices(model, &forecast, &whole);
+    const uint64_t run = whole.least_run_limit_bytes = forecast.least_limit_bytes;
     const uint64_t load = ebb_account_resting(&model->runtime->engine.host.account) +
                           model->network.load_excess_bytes;
     whole.least_limit_bytes = load > run ? load : run;

@@ -93,6 +93,7 @@ ebb_status ebb_network_compile(ebb_network *network, uint64_t disabled_passes, e
     EBB_TRY(ebb_prepare(&network->context, module, &network->weights, error));
     ebb_module_end_load(module);
     EBB_TRY(ebb_program_build(module, &network->program, error));
+    network->context.tiles = ebb_phase_is_on(EBB_PHASE_PLAN, disabled_passes);
     network->plan_budget =
         PLAN_CACHE_BYTES + network->program.node_count * PLAN_CACHE_BYTES_PER_NODE;
     ebb_cache_add_budget(&network->engine->scheduler.plans, network->plan_budget);

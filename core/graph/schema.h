@@ -40,6 +40,13 @@ typedef struct ebb_span {
     int64_t begin;
     int64_t end;
 } ebb_span;
+#define EBB_WHOLE_SPAN ((ebb_span){.axis = -1})
+
+typedef enum ebb_cut {
+    EBB_NO_CUT,
+    EBB_CUT,
+    EBB_CUT_BY_ORIGIN /* the kernel must know where in the whole its tiles lie */
+} ebb_cut;
 
 typedef struct ebb_attribute_rule {
     const char *name; /* NULL ends a list */
@@ -61,7 +68,9 @@ enum {
     EBB_SCHEMA_CONTROL = 64,      /* the executor runs it, as a stage of its own */
     EBB_SCHEMA_TRANSFER = 128,    /* a copy between devices, made by the executor */
     EBB_SCHEMA_FROM_PLUGIN = 256, /* takes any attribute */
-    EBB_SCHEMA_CONTAINER = 512 /* with CONTROL: an op of sequences or optionals, not If or Loop */
+    EBB_SCHEMA_CONTAINER = 512, /* with CONTROL: an op of sequences or optionals, not If or Loop */
+    /* A reduction of floats that can be made of equal parts, and then of their results. */
+    EBB_SCHEMA_IN_PARTS = 1024
 };
 
 struct ebb_schema {
@@ -84,9 +93,10 @@ struct ebb_schema {
     ebb_status (*infer_types)(const ebb_inference *inference, ebb_error *error);
     ebb_status (*infer_shapes)(const ebb_inference *inference, ebb_error *error);
     /* Given a finished inference of the whole op: the span of each input that a span of the
-     * outputs needs, and that tile's window. False if the op cannot be cut along that axis. */
-    bool (*tile)(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
-                 ebb_window *out_window);
+     * outputs needs, and that tile's window. The answer and the inputs' axes depend on the span's
+     * axis alone, and no input's span begins earlier for a later one. See ops/tiles.h. */
+    ebb_cut (*tile)(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                    ebb_window *out_window);
     const void *data; /* for rules that serve several ops */
 };
 

@@ -62,6 +62,9 @@ static const ebb_pass passes[] = {
     {{"channels-last", "Keeps activations channels-last between the kernels that need that"},
      EBB_PHASE_FUSE,
      ebb_pass_channels_last},
+    {{"tile", "Runs large stretches of the graph in pieces, so that they take less memory"},
+     EBB_PHASE_PLAN,
+     NULL},
 };
 
 _Static_assert(EBB_COUNT_OF(passes) < 64, "each pass needs a bit of `disabled`");
@@ -70,10 +73,22 @@ const ebb_pass *ebb_pass_get(size_t index) {
     return index < EBB_COUNT_OF(passes) ? &passes[index] : NULL;
 }
 
+static bool is_on(size_t index, ebb_pass_phase phase, uint64_t disabled) {
+    return passes[index].phase == phase && !((disabled >> index) & 1U);
+}
+
+bool ebb_phase_is_on(ebb_pass_phase phase, uint64_t disabled) {
+    bool has_one = false;
+    for (size_t i = 0; i < EBB_COUNT_OF(passes); i++) {
+        has_one |= is_on(i, phase, disabled);
+    }
+    return has_one;
+}
+
 ebb_status ebb_passes_run(const ebb_placer *placer, ebb_graph *graph, ebb_pass_phase phase,
                           uint64_t disabled, ebb_error *error) {
     for (size_t i = 0; i < EBB_COUNT_OF(passes); i++) {
-        if (passes[i].phase == phase && !((disabled >> i) & 1U)) {
+        if (is_on(i, phase, disabled)) {
             EBB_TRY(passes[i].run(placer, graph, error));
         }
     }

@@ -20,33 +20,64 @@ ebb_status ebb_shape_from_plugin(const ebb_result_shape *given, ebb_shape *out_s
     return EBB_OK;
 }
 
-/* Calls the plugin's rule, and keeps the types or the shapes that it gives. */
-static ebb_status infer(const ebb_inference *inference, bool types, ebb_error *error) {
-    const ebb_registered_op *op = (const ebb_registered_op *)inference->schema;
+/* What a plugin's rules are given. */
+typedef struct question {
+    ebb_step step;
     ebb_operand operands[EBB_MAX_OP_OPERANDS];
-    const ebb_operand *inputs[EBB_MAX_OP_OPERANDS] = {NULL};
-    ebb_result_shape results[EBB_MAX_OP_OPERANDS];
-    ebb_result_shape *outputs[EBB_MAX_OP_OPERANDS];
+    const ebb_operand *inputs[EBB_MAX_OP_OPERANDS];
+} question;
+
+static const ebb_op_definition *pose(const ebb_inference *inference, question *out) {
+    const ebb_registered_op *op = (const ebb_registered_op *)inference->schema;
     for (uint32_t i = 0; i < inference->input_count; i++) {
+        ebb_operand *operand = &out->operands[i];
+        out->inputs[i] = inference->inputs[i] ? operand : NULL;
         if (inference->inputs[i]) {
-            operands[i] = ebb_operand_of(inference->inputs[i]);
-            operands[i].data = ebb_mask_has(op->schema.host_inputs, i) ? operands[i].data : NULL;
-            inputs[i] = &operands[i];
+            *operand = ebb_operand_of(inference->inputs[i]);
+            operand->data = ebb_mask_has(op->schema.host_inputs, i) ? operand->data : NULL;
         }
     }
-    for (uint32_t i = 0; i < inference->output_count; i++) {
-        results[i] = (ebb_result_shape){.struct_size = sizeof results[i], .rank = EBB_UNKNOWN};
-        outputs[i] = &results[i];
-    }
-    const ebb_step step = {.struct_size = sizeof step,
+    out->step = (ebb_step){.struct_size = sizeof out->step,
                            .host = &op->plugin->host,
                            .plugin = op->plugin->state,
                            .kernel_data = op->definition.data,
                            .op = inference->op,
                            .input_count = inference->input_count,
                            .output_count = inference->output_count,
-                           .inputs = inputs};
-    EBB_TRY(EBB_CALL_PLUGIN(error, op->definition.infer(&step, outputs, error)));
+                           .inputs = out->inputs};
+    return &op->definition;
+}
+
+static ebb_cut tile(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                    ebb_window *out_window) {
+    (void)out_window;
+    question asked;
+    const ebb_op_definition *definition = pose(whole, &asked);
+    ebb_tile_span spans[EBB_MAX_OP_OPERANDS];
+    ebb_tile_span *inputs[EBB_MAX_OP_OPERANDS];
+    for (uint32_t i = 0; i < whole->input_count; i++) {
+        spans[i] = (ebb_tile_span){.struct_size = sizeof spans[i], .axis = -1};
+        inputs[i] = &spans[i];
+    }
+    const ebb_tile_span wanted = {sizeof wanted, output.axis, output.begin, output.end};
+    const bool can_cut = definition->tile(&asked.step, &wanted, inputs);
+    for (uint32_t i = 0; i < whole->input_count; i++) {
+        out_inputs[i] = (ebb_span){spans[i].axis, spans[i].begin, spans[i].end};
+    }
+    return can_cut ? EBB_CUT : EBB_NO_CUT;
+}
+
+/* Calls the plugin's rule, and keeps the types or the shapes that it gives. */
+static ebb_status infer(const ebb_inference *inference, bool types, ebb_error *error) {
+    question asked;
+    const ebb_op_definition *definition = pose(inference, &asked);
+    ebb_result_shape results[EBB_MAX_OP_OPERANDS];
+    ebb_result_shape *outputs[EBB_MAX_OP_OPERANDS];
+    for (uint32_t i = 0; i < inference->output_count; i++) {
+        results[i] = (ebb_result_shape){.struct_size = sizeof results[i], .rank = EBB_UNKNOWN};
+        outputs[i] = &results[i];
+    }
+    EBB_TRY(EBB_CALL_PLUGIN(error, definition->infer(&asked.step, outputs, error)));
     for (uint32_t i = 0; i < inference->output_count; i++) {
         if (inference->outputs[i] && types) {
             inference->outputs[i]->dtype = results[i].dtype;
@@ -94,6 +125,7 @@ ebb_status ebb_plugin_op_make_schema(ebb_registered_op *op, ebb_error *error) {
         .host_inputs = given->host_inputs,
         .infer_types = infer_types,
         .infer_shapes = infer_shapes,
+        .tile = given->tile ? tile : NULL,
     };
     return EBB_OK;
 }

@@ -51,6 +51,7 @@ ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint
         }
     }
     if (device == 0) {
+        bytes[EBB_PURPOSE_ACTIVATIONS] += plan->record_bytes;
         bytes[EBB_PURPOSE_CACHE] = plan->entry.ledger_bytes + plan->state_bytes;
         bytes[EBB_PURPOSE_METADATA] += run->new_results * ebb_block_charge(sizeof(ebb_tensor));
     }

@@ -2,6 +2,7 @@
 
 #include "core/schedule/footprint.h"
 #include "core/schedule/plan_cache.h"
+#include "core/schedule/tactics.h"
 
 /* The first node that cannot be planned from the inputs as given, if the stage has one. */
 static const ebb_node *first_unknown(const ebb_run *run, const ebb_stage *stage) {
@@ -26,11 +27,9 @@ static const ebb_node *first_unknown(const ebb_run *run, const ebb_stage *stage)
 /* The states that the plan needs and the cache does not have yet. */
 static uint64_t missing_state_bytes(ebb_cache *states, const ebb_plan *plan) {
     uint64_t missing = plan->state_bytes;
-    for (uint32_t at = 0; at < plan->step_count; at++) {
-        const ebb_demand *demand = &plan->steps[at].demand;
-        ebb_cache_entry *entry = plan->steps[at].first_with_key
-                                     ? ebb_cache_find(states, demand->key, demand->key_bytes)
-                                     : NULL;
+    for (uint32_t i = 0; i < plan->state_count; i++) {
+        const ebb_demand *demand = plan->states[i];
+        ebb_cache_entry *entry = ebb_cache_find(states, demand->key, demand->key_bytes);
         if (entry) {
             missing -= demand->state_bytes;
             ebb_cache_release(states, entry);
@@ -80,8 +79,7 @@ static void add_up(const ebb_run *run, const ebb_plan *plan, ebb_forecast *forec
     for (uint32_t device = 0; device < run->program->device_count; device++) {
         const ebb_footprint added = added_on(run, plan, device);
         const ebb_footprint peak = with_holdings(added, run->lanes[device]->arena.tag.device);
-        forecast->devices[device] = (struct ebb_device_forecast){
-            ebb_footprint_total(&peak), least_limit(run, plan, device, planning_need(plan))};
+        forecast->devices[device].peak_bytes = ebb_footprint_total(&peak);
         for (size_t purpose = 0; purpose < EBB_MAX_PURPOSES; purpose++) {
             all.by_purpose[purpose] += added.by_purpose[purpose];
         }
@@ -91,19 +89,38 @@ static void add_up(const ebb_run *run, const ebb_plan *plan, ebb_forecast *forec
     forecast->peak_bytes = ebb_footprint_total(&all);
 }
 
-/* Under a lower limit the run would make the usual plan, find it too large, and follow this one. */
-static ebb_status allow_for_lean_plan(const ebb_run *run, const ebb_stage *stage, uint64_t planning,
-                                      ebb_forecast *forecast, ebb_error *error) {
-    ebb_plan *lean = NULL;
-    EBB_TRY(ebb_plan_create_lean(run, stage, &lean, error));
-    planning = planning_need(lean) > planning ? planning_need(lean) : planning;
-    for (uint32_t device = 0; device < run->program->device_count; device++) {
+typedef struct lowering {
+    ebb_search search; /* first, so that a pointer to it is one to this */
+    ebb_forecast *forecast;
+    uint64_t planning; /* the most that making any plan so far has taken */
+} lowering;
+
+/* Under a lower limit a run would make each plan before this one, and find it too large. */
+static bool lower_least_limits(ebb_search *search, ebb_plan *plan) {
+    lowering *self = (lowering *)search;
+    ebb_forecast *forecast = self->forecast;
+    self->planning = planning_need(plan) > self->planning ? planning_need(plan) : self->planning;
+    uint64_t for_all = 0;
+    for (uint32_t device = 0; device < search->run->program->device_count; device++) {
         uint64_t *least = &forecast->devices[device].least_limit_bytes;
-        const uint64_t lower = least_limit(run, lean, device, planning);
-        *least = lower < *least ? lower : *least;
+        const uint64_t own = least_limit(search->run, plan, device, self->planning);
+        *least = own < *least ? own : *least;
+        for_all = own > for_all ? own : for_all;
     }
-    ebb_plan_destroy(lean);
-    return EBB_OK;
+    forecast->least_limit_bytes =
+        for_all < forecast->least_limit_bytes ? for_all : forecast->least_limit_bytes;
+    return false;
+}
+
+static lowering start_lowering(const ebb_run *run, ebb_plan *usual, ebb_forecast *forecast) {
+    forecast->least_limit_bytes = UINT64_MAX;
+    for (size_t device = 0; device < EBB_MAX_DEVICES; device++) {
+        forecast->devices[device].least_limit_bytes = UINT64_MAX;
+    }
+    lowering self = {
+        {run, usual->stage, usual->outline, .consider = lower_least_limits}, forecast, 0};
+    lower_least_limits(&self.search, usual);
+    return self;
 }
 
 static void tell(const ebb_stage *stage, const ebb_plan *plan, ebb_forecast *forecast) {
@@ -122,23 +139,32 @@ static void tell(const ebb_stage *stage, const ebb_plan *plan, ebb_forecast *for
     }
 }
 
+/* The figures are those of the plan that a run would follow, or of the usual one if none fits. */
 static ebb_status foresee(ebb_run *run, void *argument, ebb_error *error) {
     ebb_forecast *forecast = argument;
     const ebb_stage *stage = run->program->main->first;
     forecast->unknown_from = stage ? first_unknown(run, stage) : NULL;
     if (!stage || forecast->unknown_from) {
-        add_up(run, &(ebb_plan){.ends_run = !stage}, forecast);
+        ebb_plan nothing = {.ends_run = !stage};
+        start_lowering(run, &nothing, forecast);
+        add_up(run, &nothing, forecast);
         return EBB_OK;
     }
+    ebb_cache *plans = &run->context->scheduler->plans;
     ebb_plan *plan = NULL;
-    EBB_TRY(ebb_plan_acquire(run, stage, &plan, error));
+    EBB_TRY(ebb_plan_acquire_usual(run, stage, &plan, error));
+    lowering lower = start_lowering(run, plan, forecast);
+    ebb_cache_release(plans, &plan->entry);
+    EBB_TRY(ebb_search_plans(&lower.search, error));
+    const ebb_status status = ebb_plan_acquire(run, stage, &plan, error);
+    EBB_TRY(status != EBB_OK && error->limit_bytes
+                ? ebb_plan_acquire_usual(run, stage, &plan, error)
+                : status);
     forecast->unknown_from = stage->next ? stage->next->nodes[0].node : NULL;
     add_up(run, plan, forecast);
     tell(stage, plan, forecast);
-    const bool could_be_leaner = plan->has_spare_workspace;
-    const uint64_t planning = planning_need(plan);
-    ebb_cache_release(&run->context->scheduler->plans, &plan->entry);
-    return could_be_leaner ? allow_for_lean_plan(run, stage, planning, forecast, error) : EBB_OK;
+    ebb_cache_release(plans, &plan->entry);
+    return EBB_OK;
 }
 
 /* Planning needs a little memory too, so it takes its turn. */

@@ -12,6 +12,7 @@ typedef struct ebb_forecast {
     void *context;
 
     uint64_t peak_bytes;
+    uint64_t least_limit_bytes; /* as one limit for all devices */
     uint64_t by_purpose[EBB_MAX_PURPOSES];
     struct ebb_device_forecast {
         uint64_t peak_bytes;

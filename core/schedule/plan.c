@@ -120,6 +120,8 @@ static ebb_status add_step(ebb_planner *self, const ebb_task_node *task, const e
     ebb_region *region = &self->plan->region;
     ebb_planned_step *step = &self->plan->steps[self->plan->step_count++];
     step->node = node;
+    step->input_count = node->input_count;
+    step->operand_count = ebb_operand_count(node);
     step->operands = ebb_region_allocate(region, ebb_operand_count(node), sizeof(void *), error);
     if (!step->operands || (window->rank && !(step->window = ebb_region_copy(
                                                   region, window, sizeof *window, error)))) {
@@ -188,23 +190,28 @@ static ebb_status plan_stage(ebb_planner *self, const ebb_tensor *slots, ebb_err
     for (uint32_t i = 0; i < stage->node_count; i++) {
         EBB_TRY(plan_node(self, &stage->nodes[i], error));
     }
+    const ebb_tactic *tactic = &plan->outline.tactic;
+    EBB_TRY(tactic->tile_bytes ? ebb_planner_tile(self, tactic, error) : EBB_OK);
     EBB_TRY(ebb_planner_assign_storage(self, error));
     return ebb_planner_add_up(self, error);
 }
 
 ebb_status ebb_plan_create(const ebb_context *context, const ebb_program *program,
-                           const ebb_stage *stage, const ebb_tensor *slots, ebb_plan **out_plan,
-                           ebb_error *error) {
+                           const ebb_stage *stage, const ebb_tensor *slots, ebb_tactic tactic,
+                           ebb_plan **out_plan, ebb_error *error) {
     ebb_region region = {.tag = ebb_tag_for(context->tag, EBB_PURPOSE_CACHE)};
     ebb_plan *plan = *out_plan = ebb_region_allocate(&region, 1, sizeof *plan, error);
     if (!plan) {
         return EBB_ERROR_MEMORY;
     }
     plan->region = region;
+    plan->stage = stage;
+    plan->outline.tactic = tactic;
     plan->ends_run = !stage->next && stage->nodes[0].node->graph->depth == 0;
     ebb_account passing = {.limit = 0}; /* stands in the tag's free place, to measure the planner */
     ebb_context measured = *context;
     measured.tag.plugin = &passing;
+    measured.lean = tactic.is_lean;
     ebb_planner self = {&measured, program, stage, plan, .scratch = {.tag = measured.tag}};
     const ebb_status status = plan_stage(&self, slots, error);
     ebb_region_free(&self.scratch);

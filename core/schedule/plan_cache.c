@@ -2,15 +2,15 @@
 #include "core/schedule/plan_cache.h"
 
 #include "core/schedule/footprint.h"
+#include "core/schedule/tactics.h"
 
 static char *append(char *at, const void *bytes, size_t size) {
     return size ? (char *)memcpy(at, bytes, size) + size : at;
 }
 
 /* Returns the key's size, or 0 if a value is too large to go in it. */
-static size_t write_key(const ebb_run *run, const ebb_stage *stage, bool lean) {
-    const uintptr_t variant = (uintptr_t)stage | lean;
-    char *at = append(run->key, &variant, sizeof variant);
+static size_t write_key(const ebb_run *run, const ebb_stage *stage, uint64_t variant) {
+    char *at = append(append(run->key, &stage, sizeof stage), &variant, sizeof variant);
     for (uint32_t i = 0; i < stage->import_count; i++) {
         const ebb_stage_value *import = &stage->values[stage->imports[i]];
         const ebb_tensor *tensor = &run->slots[import->value->slot];
@@ -30,49 +30,84 @@ static void destroy_entry(ebb_cache_entry *entry) {
     ebb_plan_destroy((ebb_plan *)entry);
 }
 
-static ebb_status create(const ebb_run *run, const ebb_stage *stage, bool lean, size_t key_bytes,
-                         ebb_plan **out_plan, ebb_error *error) {
-    ebb_context context = *run->context;
-    context.lean = lean;
-    ebb_plan *plan = NULL;
-    EBB_TRY(ebb_plan_create(&context, run->program, stage, run->slots, &plan, error));
-    if (!(plan->entry.key = ebb_region_copy(&plan->region, run->key, key_bytes, error))) {
-        ebb_plan_destroy(plan);
-        return EBB_ERROR_MEMORY;
-    }
+/* A plan with an empty key is never looked for, and ages out like any other. */
+static void keep(const ebb_run *run, ebb_plan *plan, size_t key_bytes) {
+    append((char *)plan->entry.key, run->key, key_bytes);
+    ebb_scheduler *scheduler = run->context->scheduler;
     plan->entry.key_bytes = key_bytes;
-    plan->entry.bytes = plan->entry.ledger_bytes = plan->region.total_bytes;
-    plan->entry.owner = context.tag.model;
+    plan->entry.owner = run->context->tag.model;
     plan->entry.destroy = destroy_entry;
-    plan->serial = ++context.scheduler->plans_made;
-    *out_plan = plan;
+    plan->serial = ++scheduler->plans_made;
+    ebb_cache_add(&scheduler->plans, &plan->entry);
+}
+
+static ebb_plan *find(const ebb_run *run, size_t key_bytes) {
+    ebb_cache *cache = &run->context->scheduler->plans;
+    return key_bytes ? (ebb_plan *)ebb_cache_find(cache, run->key, key_bytes) : NULL;
+}
+
+ebb_status ebb_plan_acquire_usual(const ebb_run *run, const ebb_stage *stage, ebb_plan **out_plan,
+                                  ebb_error *error) {
+    const size_t key_bytes = write_key(run, stage, 0);
+    if ((*out_plan = find(run, key_bytes))) {
+        return EBB_OK;
+    }
+    EBB_TRY(ebb_plan_create_usual(run, stage, out_plan, error));
+    keep(run, *out_plan, key_bytes);
     return EBB_OK;
 }
 
-static ebb_status find_or_create(const ebb_run *run, const ebb_stage *stage, bool lean,
-                                 ebb_plan **out_plan, ebb_error *error) {
-    ebb_cache *cache = &run->context->scheduler->plans;
-    /* A plan with an empty key is never looked for, and ages out like any other. */
-    const size_t key_bytes = write_key(run, stage, lean);
-    *out_plan = key_bytes ? (ebb_plan *)ebb_cache_find(cache, run->key, key_bytes) : NULL;
-    if (!*out_plan) {
-        EBB_TRY(create(run, stage, lean, key_bytes, out_plan, error));
-        ebb_cache_add(cache, &(*out_plan)->entry);
+typedef struct fitting {
+    ebb_search search; /* first, so that a pointer to it is one to this */
+    ebb_plan *plan;
+    ebb_error *refusal; /* of the plan that needs least */
+} fitting;
+
+static bool take_if_it_fits(ebb_search *search, ebb_plan *plan) {
+    fitting *self = (fitting *)search;
+    ebb_error refusal;
+    if (ebb_footprint_check(search->run, plan, &refusal) == EBB_OK) {
+        self->plan = plan;
+    } else if (refusal.needed_bytes - refusal.limit_bytes <
+               self->refusal->needed_bytes - self->refusal->limit_bytes) {
+        *self->refusal = refusal;
     }
-    return EBB_OK;
+    return self->plan;
+}
+
+/* Never 0. The room that a limit leaves changes only with this. */
+static uint64_t weights_beside(const ebb_run *run) {
+    return 1 + run->context->tag.ledger->total.by_purpose[EBB_PURPOSE_WEIGHTS];
 }
 
 ebb_status ebb_plan_acquire(const ebb_run *run, const ebb_stage *stage, ebb_plan **out_plan,
                             ebb_error *error) {
-    EBB_TRY(find_or_create(run, stage, false, out_plan, error));
-    if (!(*out_plan)->has_spare_workspace || ebb_footprint_check(run, *out_plan, error) == EBB_OK) {
+    ebb_cache *cache = &run->context->scheduler->plans;
+    EBB_TRY(ebb_plan_acquire_usual(run, stage, out_plan, error));
+    if (ebb_footprint_check(run, *out_plan, error) == EBB_OK) {
         return EBB_OK;
     }
-    ebb_cache_release(&run->context->scheduler->plans, &(*out_plan)->entry);
-    return find_or_create(run, stage, true, out_plan, error);
-}
-
-ebb_status ebb_plan_create_lean(const ebb_run *run, const ebb_stage *stage, ebb_plan **out_plan,
-                                ebb_error *error) {
-    return create(run, stage, true, write_key(run, stage, true), out_plan, error);
+    fitting self = {{run, stage, (*out_plan)->outline, .consider = take_if_it_fits}, NULL, error};
+    ebb_cache_release(cache, &(*out_plan)->entry);
+    const size_t key_bytes = write_key(run, stage, weights_beside(run));
+    if ((*out_plan = find(run, key_bytes))) {
+        if (take_if_it_fits(&self.search, *out_plan)) {
+            return EBB_OK;
+        }
+        ebb_cache_release(cache, &(*out_plan)->entry);
+    }
+    ebb_error failure;
+    if (ebb_search_plans(&self.search, &failure) != EBB_OK) {
+        /* If the limit has no room even for planning, others' runs may be in the way. */
+        if (failure.limit_bytes) {
+            ebb_error_set_refusal(error, ebb_error_refusal(&failure));
+        } else {
+            *error = failure;
+        }
+    }
+    if (!(*out_plan = self.plan)) {
+        return error->status;
+    }
+    keep(run, self.plan, key_bytes);
+    return EBB_OK;
 }

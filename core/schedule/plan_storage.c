@@ -19,18 +19,14 @@ static ebb_planned_tensor *tensor_of(const ebb_planner *self, const ebb_draft *d
 
 static bool may_overwrite(const ebb_planned_step *step, uint32_t input) {
     const ebb_tensor from = ebb_tensor_of_planned(step->operands[input]);
-    const ebb_tensor to = ebb_tensor_of_planned(step->operands[step->node->input_count]);
+    const ebb_tensor to = ebb_tensor_of_planned(step->operands[step->input_count]);
     return ebb_may_overwrite(step->node, input, &from, &to);
-}
-
-static bool leaves_stage(const ebb_stage_value *entry) {
-    return entry->source == EBB_VALUE_LOCAL && entry->value->slot;
 }
 
 static void find_lifetimes(ebb_planner *self) {
     for (uint32_t at = 0; at < self->plan->step_count; at++) {
         const ebb_planned_step *step = &self->plan->steps[at];
-        for (uint32_t i = 0; i < ebb_operand_count(step->node); i++) {
+        for (uint32_t i = 0; i < step->operand_count; i++) {
             ebb_draft *draft = operand_draft(self, step, i);
             if (!step->operands[i]) {
                 continue;
@@ -39,7 +35,7 @@ static void find_lifetimes(ebb_planner *self) {
             if (draft->root->placed) {
                 continue;
             }
-            if (i >= step->node->input_count) {
+            if (i >= step->input_count) {
                 tensor_of(self, draft)->begin = draft->block.first_step = at;
             }
             tensor_of(self, draft->root)->end = at + 1;
@@ -47,7 +43,7 @@ static void find_lifetimes(ebb_planner *self) {
     }
     for (uint32_t i = 0; i < self->stage->value_count; i++) {
         ebb_draft *root = self->drafts[i].root;
-        root->exported |= leaves_stage(&self->stage->values[i]);
+        root->exported |= ebb_value_leaves_stage(&self->stage->values[i]);
         if (root->exported && !root->placed) {
             tensor_of(self, root)->end = self->plan->step_count;
         }
@@ -60,7 +56,7 @@ static bool can_donate(const ebb_planner *self, uint32_t at, const ebb_draft *st
     if (storage->placed || storage->exported || storage->block.last_step != at) {
         return false;
     }
-    for (uint32_t i = 0; i < step->node->input_count; i++) {
+    for (uint32_t i = 0; i < step->input_count; i++) {
         const ebb_draft *input = operand_draft(self, step, i);
         if (input && owner_of(input) == storage && !may_overwrite(step, i)) {
             return false;
@@ -74,7 +70,7 @@ static bool can_donate(const ebb_planner *self, uint32_t at, const ebb_draft *st
 static const ebb_draft *find_donor(const ebb_planner *self, uint32_t at) {
     const ebb_planned_step *step = &self->plan->steps[at];
     const ebb_draft *donor = NULL;
-    for (uint32_t i = 0; i < step->node->input_count && i < 32; i++) {
+    for (uint32_t i = 0; i < step->input_count && i < 32; i++) {
         const ebb_draft *input = operand_draft(self, step, i);
         if (input && can_donate(self, at, owner_of(input)) &&
             step->node->inputs[i]->device == step->node->outputs[0]->device &&
@@ -88,8 +84,8 @@ static const ebb_draft *find_donor(const ebb_planner *self, uint32_t at) {
 static void compute_in_place(ebb_planner *self) {
     for (uint32_t at = 0; at < self->plan->step_count; at++) {
         const ebb_planned_step *step = &self->plan->steps[at];
-        ebb_draft *output = operand_draft(self, step, step->node->input_count);
-        const ebb_draft *donor = find_donor(self, at);
+        ebb_draft *output = operand_draft(self, step, step->input_count);
+        const ebb_draft *donor = step->pipeline ? NULL : find_donor(self, at);
         if (donor) {
             tensor_of(self, donor->root)->end = at;
             output->owner = owner_of(donor);
@@ -135,9 +131,9 @@ static bool can_bequeath(const ebb_planner *self, uint32_t at, const ebb_draft *
 static void find_heirs(ebb_planner *self) {
     for (uint32_t at = 0; at < self->plan->step_count; at++) {
         const ebb_planned_step *step = &self->plan->steps[at];
-        ebb_draft *output = operand_draft(self, step, step->node->input_count);
-        const bool needs_buffer = output->owner == output && output->exported;
-        for (uint32_t i = 0; needs_buffer && i < step->node->input_count && i < 32; i++) {
+        ebb_draft *output = operand_draft(self, step, step->input_count);
+        const bool needs_buffer = !step->pipeline && output->owner == output && output->exported;
+        for (uint32_t i = 0; needs_buffer && i < step->input_count && i < 32; i++) {
             const ebb_draft *input = operand_draft(self, step, i);
             if (input && can_bequeath(self, at, input->root)) {
                 output->inherits_from = input->root->address.index;
@@ -151,7 +147,7 @@ static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
     ebb_plan *plan = self->plan;
     size_t count = 0;
     for (uint32_t i = 0; i < self->stage->value_count; i++) {
-        count += leaves_stage(&self->stage->values[i]);
+        count += ebb_value_leaves_stage(&self->stage->values[i]);
     }
     if (!(plan->exports =
               ebb_region_allocate(&plan->region, count, sizeof *plan->exports, error))) {
@@ -160,7 +156,7 @@ static ebb_status list_exports(ebb_planner *self, ebb_error *error) {
     for (uint32_t i = 0; i < self->stage->value_count; i++) {
         const ebb_stage_value *entry = &self->stage->values[i];
         ebb_draft *storage = owner_of(&self->drafts[i]);
-        if (!leaves_stage(entry)) {
+        if (!ebb_value_leaves_stage(entry)) {
             continue;
         }
         ebb_export *export = &plan->exports[plan->export_count++];
@@ -207,7 +203,7 @@ static void settle(ebb_planner *self, uint32_t device_index, const ebb_draft *le
                    uint64_t loan_bytes, const ebb_block *workspaces) {
     for (uint32_t at = 0; at < self->plan->step_count; at++) {
         ebb_planned_step *step = &self->plan->steps[at];
-        if (step->demand.workspace_bytes && step->device == device_index) {
+        if (ebb_step_own_bytes(step) && step->device == device_index) {
             step->workspace_offset = workspaces[at].offset - loan_bytes;
         }
     }
@@ -238,18 +234,18 @@ static ebb_status lay_out_arena(ebb_planner *self, uint32_t device_index, ebb_bl
     size_t count = 0;
     for (uint32_t at = 0; at < self->plan->step_count; at++) {
         const ebb_planned_step *step = &self->plan->steps[at];
-        for (uint32_t i = step->node->input_count; i < ebb_operand_count(step->node); i++) {
+        for (uint32_t i = step->input_count; i < step->operand_count; i++) {
             ebb_draft *draft = operand_draft(self, step, i);
             if (draft && owner_of(draft) == draft && !draft->placed && step->operands[i]->bytes &&
-                ebb_operand_value(step->node, i)->device == device) {
+                self->stage->values[draft - self->drafts].value->device == device) {
                 draft->block.bytes = ebb_round_up(step->operands[i]->bytes, alignment);
                 draft->block.may_borrow = may_borrow(self, draft, lender);
                 blocks[count++] = &draft->block;
             }
         }
-        if (step->demand.workspace_bytes && step->device == device_index) {
-            workspaces[at] = (ebb_block){ebb_round_up(step->demand.workspace_bytes, alignment), at,
-                                         at, 0, false};
+        if (ebb_step_own_bytes(step) && step->device == device_index) {
+            workspaces[at] =
+                (ebb_block){ebb_round_up(ebb_step_own_bytes(step), alignment), at, at, 0, false};
             blocks[count++] = &workspaces[at];
         }
     }

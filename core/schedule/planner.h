@@ -1,5 +1,5 @@
 /* A plan in the making. plan.c finds its shapes and steps, plan_storage.c its addresses, and
- * plan_totals.c what it adds up to. */
+ * plan_totals.c what it adds up to. In between, tiling/ may join steps into pipelines. */
 #ifndef EBB_CORE_SCHEDULE_PLANNER_H
 #define EBB_CORE_SCHEDULE_PLANNER_H
 
@@ -35,10 +35,18 @@ typedef struct ebb_planner {
     void *frame;
 } ebb_planner;
 
+static inline bool ebb_value_leaves_stage(const ebb_stage_value *entry) {
+    return entry->source == EBB_VALUE_LOCAL && entry->value->slot;
+}
+
+/* Replaces steps with pipelines, and changes the order as those need. */
+EBB_MUST_CHECK ebb_status ebb_planner_tile(ebb_planner *self, const ebb_tactic *tactic,
+                                           ebb_error *error);
+
 /* Gives every tensor and workspace of the plan's steps an address, and lists the exports. */
 EBB_MUST_CHECK ebb_status ebb_planner_assign_storage(ebb_planner *self, ebb_error *error);
 
-/* Sets each step's `live_bytes`, and the plan's `peak` and `state_bytes`. */
+/* Sets each step's `live_bytes`, and the plan's `peak` and states. */
 EBB_MUST_CHECK ebb_status ebb_planner_add_up(ebb_planner *self, ebb_error *error);
 
 #endif

@@ -149,12 +149,13 @@ static ebb_status enter_node(builder *self, ebb_stage *stage, ebb_task_node *tas
     return EBB_OK;
 }
 
-static void note_needs(ebb_program *program, const ebb_stage *stage) {
-    size_t key_bytes = sizeof stage;
+static void note_needs(ebb_program *program, ebb_stage *stage) {
+    size_t key_bytes = sizeof stage + sizeof(uint64_t);
     for (uint32_t i = 0; i < stage->import_count; i++) {
         key_bytes +=
             sizeof(ebb_shape) + (stage->values[stage->imports[i]].keyed ? EBB_MAX_KEYED_BYTES : 0);
     }
+    stage->most_key_bytes = key_bytes;
     if (key_bytes > program->most_key_bytes) {
         program->most_key_bytes = key_bytes;
     }

@@ -40,6 +40,7 @@ typedef struct ebb_stage {
     uint32_t value_count;
     uint32_t *imports; /* indices of the values that are imported */
     uint32_t import_count;
+    size_t most_key_bytes;          /* of one of its plans */
     struct ebb_slot_list *expiring; /* the slots that nothing reads after this stage */
     struct ebb_routine *bodies[2];
     struct ebb_stage *next;

@@ -37,6 +37,12 @@ EBB_MUST_CHECK ebb_status ebb_run_routine(ebb_run *run, const ebb_routine *routi
                                           ebb_error *error);
 EBB_MUST_CHECK ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage,
                                                 ebb_error *error);
+/* During such a stage. NULL for a tensor that is empty, or packed. */
+void *ebb_run_locate(const ebb_run *run, const ebb_address *address);
+/* Runs a kernel whose operands and workspace are in the frame, on that device of the program. */
+EBB_MUST_CHECK ebb_status ebb_run_frame(const ebb_run *run, uint32_t device, ebb_frame *frame,
+                                        const ebb_demand *demand, ebb_cache_entry **out_state,
+                                        ebb_error *error);
 /* One step of such a stage. Release `*out_state`, if it is set, once the step's work is over. */
 EBB_MUST_CHECK ebb_status ebb_run_call_kernel(const ebb_run *run, const ebb_planned_step *step,
                                               ebb_cache_entry **out_state, ebb_error *error);

@@ -79,7 +79,7 @@ ebb_status ebb_replay_step(const ebb_run *run, const ebb_replay *replay, const e
 /* A transfer is waited for, and a random op has a new seed in each run. */
 static bool can_record(const ebb_plan *plan, uint32_t at, uint32_t device) {
     const ebb_planned_step *step = at < plan->step_count ? &plan->steps[at] : NULL;
-    return step && step->device == device && step->node->kernel &&
+    return step && step->device == device && !step->pipeline && step->node->kernel &&
            !ebb_node_has(step->node, EBB_SCHEMA_RANDOM);
 }
 
@@ -107,8 +107,9 @@ static uint64_t bytes_beyond_its_own(const ebb_plan *plan, uint32_t device, uint
         const ebb_planned_step *step = &plan->steps[at];
         if (can_record(plan, at, device)) {
             bytes += step_bytes;
-            bytes +=
-                step->first_with_key ? step->demand.state_bytes + step->demand.vendor_bytes : 0;
+            bytes += step->demand.is_first_with_key
+                         ? step->demand.state_bytes + step->demand.vendor_bytes
+                         : 0;
         }
     }
     return bytes;

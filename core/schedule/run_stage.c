@@ -3,8 +3,9 @@
 #include "core/schedule/footprint.h"
 #include "core/schedule/plan_cache.h"
 #include "core/schedule/run_replay.h"
+#include "core/schedule/tiling/execution.h"
 
-static void *locate(const ebb_run *run, const ebb_address *address) {
+void *ebb_run_locate(const ebb_run *run, const ebb_address *address) {
     if (address->kind == EBB_IN_ARENA) {
         char *base = run->arenas[address->index];
         return base ? base + address->offset : NULL; /* it may hold nothing but empty tensors */
@@ -30,7 +31,7 @@ static ebb_status fill_slot(ebb_run *run, const ebb_export *export, ebb_error *e
     ebb_run_clear(run, export->value->slot);
     *slot = ebb_tensor_of_planned(planned);
     if (export->action == EBB_EXPORT_SHARE) {
-        slot->data = locate(run, &planned->address);
+        slot->data = ebb_run_locate(run, &planned->address);
         if (planned->address.kind == EBB_IN_SLOT) {
             slot->buffer = ebb_buffer_retain(run->slots[planned->address.index].buffer);
         }
@@ -91,7 +92,6 @@ static void vacate(ebb_run *run, const ebb_plan *plan, uint32_t device) {
 }
 
 static ebb_status make_room(ebb_run *run, const ebb_plan *plan, ebb_error *error) {
-    EBB_TRY(ebb_footprint_check(run, plan, error));
     for (uint32_t i = 0; i < run->program->device_count; i++) {
         if (occupy(run, plan, i, error) != EBB_OK) {
             ebb_plan_blame(plan, error);
@@ -112,14 +112,14 @@ static ebb_status make_room(ebb_run *run, const ebb_plan *plan, ebb_error *error
 
 /* Under AddressSanitizer a step can touch nothing in the host's arena but its own parts. */
 static void guard_step(const ebb_run *run, const ebb_planned_step *step, bool poisoned) {
-    for (uint32_t i = 0; EBB_ADDRESS_SANITIZER && i < ebb_operand_count(step->node); i++) {
+    for (uint32_t i = 0; EBB_ADDRESS_SANITIZER && i < step->operand_count; i++) {
         const ebb_planned_tensor *tensor = step->operands[i];
         if (tensor && tensor->address.kind == EBB_IN_ARENA && tensor->address.index == 0) {
-            ebb_poison(locate(run, &tensor->address), tensor->bytes, poisoned);
+            ebb_poison(ebb_run_locate(run, &tensor->address), tensor->bytes, poisoned);
         }
     }
-    if (step->device == 0 && step->demand.workspace_bytes) {
-        ebb_poison(run->arenas[0] + step->workspace_offset, step->demand.workspace_bytes, poisoned);
+    if (step->device == 0 && ebb_step_own_bytes(step)) {
+        ebb_poison(run->arenas[0] + step->workspace_offset, ebb_step_own_bytes(step), poisoned);
     }
 }
 
@@ -129,15 +129,28 @@ static ebb_status transfer(const ebb_run *run, const ebb_planned_step *step, ebb
     const int32_t direction =
         step->node->outputs[0]->device ? EBB_COPY_TO_DEVICE : EBB_COPY_TO_HOST;
     return ebb_device_copy(run->program->devices[step->device], run->lanes[step->device]->stream,
-                           direction, locate(run, &step->operands[1]->address),
-                           locate(run, &step->operands[0]->address), step->operands[0]->bytes,
-                           error);
+                           direction, ebb_run_locate(run, &step->operands[1]->address),
+                           ebb_run_locate(run, &step->operands[0]->address),
+                           step->operands[0]->bytes, error);
+}
+
+ebb_status ebb_run_frame(const ebb_run *run, uint32_t device, ebb_frame *frame,
+                         const ebb_demand *demand, ebb_cache_entry **out_state, ebb_error *error) {
+    const ebb_node *node = frame->node;
+    ebb_frame_address_empties(frame);
+    frame->step.stream = run->lanes[device]->stream;
+    frame->step.random_seed = ebb_chance_seed(run->request->chance, node, run->trips);
+    EBB_TRY(ebb_step_specialize(frame, run->context, demand, out_state, error));
+    ebb_status status = EBB_CALL_PLUGIN(error, node->kernel->definition.run(&frame->step, error));
+    if (run->request->on_step) {
+        status = ebb_device_wait(node->kernel->device, frame->step.stream, status, error);
+    }
+    return ebb_step_status(node, status, error);
 }
 
 ebb_status ebb_run_call_kernel(const ebb_run *run, const ebb_planned_step *step,
                                ebb_cache_entry **out_state, ebb_error *error) {
     const ebb_node *node = step->node;
-    const ebb_lane *lane = run->lanes[step->device];
     ebb_frame frame;
     ebb_frame_init(&frame, run->operands, run->context, node);
     for (uint32_t i = 0; i < ebb_operand_count(node); i++) {
@@ -149,46 +162,43 @@ ebb_status ebb_run_call_kernel(const ebb_run *run, const ebb_planned_step *step,
                                         .layout = tensor->layout,
                                         .rank = tensor->rank,
                                         .dims = tensor->dims,
-                                        .data = locate(run, &tensor->address)});
+                                        .data = ebb_run_locate(run, &tensor->address)});
         }
     }
-    ebb_frame_address_empties(&frame);
     frame.step.window = step->window;
-    frame.step.stream = lane->stream;
-    frame.step.random_seed = ebb_chance_seed(run->request->chance, node, run->trips);
     if (step->demand.workspace_bytes) {
         frame.step.workspace = run->arenas[step->device] + step->workspace_offset;
     }
-    EBB_TRY(ebb_step_specialize(&frame, run->context, &step->demand, out_state, error));
-    ebb_status status = EBB_CALL_PLUGIN(error, node->kernel->definition.run(&frame.step, error));
-    if (run->request->on_step) {
-        status = ebb_device_wait(node->kernel->device, lane->stream, status, error);
-    }
-    return ebb_step_status(node, status, error);
+    return ebb_run_frame(run, step->device, &frame, &step->demand, out_state, error);
 }
 
-static ebb_status show_results(const ebb_run *run, const ebb_planned_step *step, ebb_error *error) {
-    const ebb_node *node = step->node;
-    for (uint32_t i = 0; i < node->output_count; i++) {
-        const ebb_planned_tensor *planned = step->operands[node->input_count + i];
+static ebb_status show_results(const ebb_run *run, const ebb_plan *plan,
+                               const ebb_planned_step *step, ebb_error *error) {
+    for (uint32_t i = step->input_count; i < step->operand_count; i++) {
+        const ebb_planned_tensor *planned = step->operands[i];
         if (planned) {
             ebb_tensor result = ebb_tensor_of_planned(planned);
-            result.data = locate(run, &planned->address);
-            EBB_TRY(ebb_run_show_result(run, node->outputs[i], &result, error));
+            result.data = ebb_run_locate(run, &planned->address);
+            EBB_TRY(ebb_run_show_result(run, plan->stage->values[planned - plan->tensors].value,
+                                        &result, error));
         }
     }
     return EBB_OK;
 }
 
-static ebb_status take_step(const ebb_run *run, const ebb_planned_step *step,
+static ebb_status take_step(const ebb_run *run, const ebb_plan *plan, const ebb_planned_step *step,
                             ebb_cache_entry **out_state, ebb_error *error) {
     EBB_TRY(ebb_patience_check(&run->request->patience, error));
     const uint64_t began = ebb_run_clock(run);
     guard_step(run, step, false);
-    EBB_TRY(step->node->kernel ? ebb_run_call_kernel(run, step, out_state, error)
-                               : transfer(run, step, error));
-    ebb_run_report(run, step->node, began);
-    EBB_TRY(run->request->on_result ? show_results(run, step, error) : EBB_OK);
+    if (step->pipeline) {
+        EBB_TRY(ebb_run_pipeline(run, plan, step, error));
+    } else {
+        EBB_TRY(step->node->kernel ? ebb_run_call_kernel(run, step, out_state, error)
+                                   : transfer(run, step, error));
+        ebb_run_report(run, step->node, began);
+    }
+    EBB_TRY(run->request->on_result ? show_results(run, plan, step, error) : EBB_OK);
     guard_step(run, step, true);
     return EBB_OK;
 }
@@ -205,7 +215,7 @@ ebb_status ebb_run_planned_stage(ebb_run *run, const ebb_stage *stage, ebb_error
         run->states[taken] = NULL;
         status = ebb_replay_covers(&replay, plan, taken)
                      ? ebb_replay_step(run, &replay, plan, taken, error)
-                     : take_step(run, &plan->steps[taken], &run->states[taken], error);
+                     : take_step(run, plan, &plan->steps[taken], &run->states[taken], error);
     }
     /* Work may be pending even after a failure, and it uses the states, the arenas and the slots.
      */

@@ -37,6 +37,7 @@ typedef struct ebb_context {
     ebb_tag tag;
     uint64_t workspace_limit; /* for any one kernel; 0: none */
     bool lean;                /* each kernel gets the least workspace that it can do with */
+    bool tiles;               /* a stage may run in pieces */
     bool replays;             /* stages that repeat, on devices that can record them */
 } ebb_context;
 

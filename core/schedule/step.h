@@ -59,6 +59,7 @@ typedef struct ebb_demand {
     uint64_t vendor_bytes;
     const void *key; /* of its state, or NULL if it has none */
     size_t key_bytes;
+    bool is_first_with_key; /* in its plan, it stands for all that share its state */
 } ebb_demand;
 
 /* The key is put in `region`. */

@@ -38,7 +38,7 @@ static ebb_status run_gather(const ebb_step *step, ebb_error *error) {
 /* ---- Tile ---- */
 
 static int64_t tile_source(const void *input, int32_t axis, int64_t index) {
-    return index % ref_extent(input, axis);
+    return index % ((const ebb_operand *)input)->dims[axis];
 }
 
 static ebb_status run_tile(const ebb_step *step, ebb_error *error) {
@@ -46,7 +46,7 @@ static ebb_status run_tile(const ebb_step *step, ebb_error *error) {
     const ebb_operand *input = step->inputs[0];
     ref_mapping mapping = {step->outputs[0], input, 0, tile_source, input, {0}};
     for (int32_t axis = 0; axis < input->rank; axis++) {
-        if (ref_extent(mapping.output, axis) != ref_extent(input, axis)) {
+        if (mapping.output->dims[axis] != input->dims[axis]) {
             mapping.mapped_axes |= 1U << axis;
         }
     }
@@ -125,7 +125,7 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
 
 const ebb_kernel ref_indexing_kernels[] = {
     {.op = "Gather", .run = run_gather},
-    {.op = "Pad", .run = run_pad, .layouts = REF_ANY_LAYOUT},
+    {.op = "Pad", .run = run_pad, .layouts = REF_ANY_LAYOUT, .reads_origins = 1},
     {.op = "Tile", .run = run_tile},
     {0},
 };

@@ -88,8 +88,8 @@ static int64_t enter_slice(const ebb_step *step, ebb_walk *walk) {
     const ebb_operand *steps = ref_input(step, 4);
     int64_t offset = 0;
     for (int64_t i = 0; i < ref_length(starts); i++) {
-        int64_t axis = axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i;
-        int64_t size = input->dims[axis];
+        int32_t axis = (int32_t)(axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i);
+        int64_t size = ref_extent(input, axis);
         int64_t stride = steps ? ref_integer_at(steps, i) : 1;
         int64_t start = ref_from_end(ref_integer_at(starts, i), size);
         int64_t end = ref_from_end(ref_integer_at(step->inputs[2], i), size);
@@ -98,6 +98,10 @@ static int64_t enter_slice(const ebb_step *step, ebb_walk *walk) {
             stride > 0 ? ref_clamp(end, 0, size) - start : start - ref_clamp(end, -1, size - 1);
         /* The step is not negated, since it may be INT64_MIN. */
         walk->axes[axis].size = distance > 0 ? 1 + llabs((distance - 1) / stride) : 0;
+        if (input->origin) {
+            walk->axes[axis].size = step->outputs[0]->dims[axis];
+            start += ref_origin(step->outputs[0], axis) * stride - input->origin[axis];
+        }
         offset += start * walk->axes[axis].from;
         /* A step that is never taken may be too large to multiply. */
         walk->axes[axis].from *= walk->axes[axis].size > 1 ? stride : 1;
@@ -144,9 +148,9 @@ static ebb_status run_set_slice(const ebb_step *step, ebb_error *error) {
 
 const ebb_kernel ref_movement_kernels[] = {
     {.op = "Concat", .run = run_concat, .layouts = REF_ANY_LAYOUT, .in_place_inputs = REF_INPUT(0)},
-    {.op = "ConstantOfShape", .run = run_constant_of_shape},
-    {.op = "Expand", .run = run_broadcast, .in_place_inputs = REF_INPUT(0)},
-    {.op = "Slice", .run = run_slice},
+    {.op = "ConstantOfShape", .run = run_constant_of_shape, .reads_origins = 1},
+    {.op = "Expand", .run = run_broadcast, .in_place_inputs = REF_INPUT(0), .reads_origins = 1},
+    {.op = "Slice", .run = run_slice, .reads_origins = 1},
     {.op = "Split", .run = run_split},
     {.op = "Transpose", .run = run_transpose},
     {.domain = "ebb", .op = "Reorder", .run = run_broadcast, .layouts = REF_ANY_LAYOUT},

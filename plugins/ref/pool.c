@@ -105,7 +105,7 @@ static void keep_maximum_and_offset(void *state, const ref_tap *tap) {
     }
 }
 
-/* The index that ONNX gives the element at `offset`: its place in the whole input, laid out plain
+/* The index that ONNX gives the element at `offset`: its place in the input, laid out plain
  * or with the spatial axes reversed. */
 static int64_t flat_index(const pooling *job, int64_t offset) {
     const ebb_operand *input = job->window.input;
@@ -114,8 +114,7 @@ static int64_t flat_index(const pooling *job, int64_t offset) {
     int64_t index = 0;
     for (int32_t place = 0; place < input->rank; place++) {
         int32_t axis = job->column_major && place >= 2 ? input->rank + 1 - place : place;
-        index = index * ref_extent(input, axis) + ref_origin(input, axis) +
-                offset / strides[axis] % input->dims[axis];
+        index = index * input->dims[axis] + offset / strides[axis] % input->dims[axis];
     }
     return index;
 }

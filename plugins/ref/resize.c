@@ -208,6 +208,10 @@ static ebb_status run_resize(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_resize_kernels[] = {
-    {.op = "Resize", .measure = measure_resize, .run = run_resize, .layouts = REF_ANY_LAYOUT},
+    {.op = "Resize",
+     .measure = measure_resize,
+     .run = run_resize,
+     .layouts = REF_ANY_LAYOUT,
+     .reads_origins = 1},
     {0},
 };

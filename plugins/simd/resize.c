@@ -193,6 +193,7 @@ const ebb_kernel simd_resize_kernels[] = {
      .layouts = SIMD_ANY_LAYOUT,
      .accept = accept_resize,
      .measure = measure_resize,
-     .run = run_resize},
+     .run = run_resize,
+     .reads_origins = 1},
     {0},
 };

@@ -60,7 +60,7 @@ static void check_tile(const ebb_context *context, const ebb_node *node, const e
     const int64_t zero[4] = {0};
     ebb_span needed[3];
     ebb_window window;
-    assert_true(node->schema->tile(whole, span, needed, &window));
+    assert_int_equal(node->schema->tile(whole, span, needed, &window), EBB_CUT);
     assert_int_equal(needed[1].axis, -1);
 
     float memory[2][MOST_ELEMENTS];

@@ -5,15 +5,33 @@
 
 typedef struct listener {
     const ebb_model *model;
-    json_t *steps, *tensors, *devices;
+    json_t *steps, *regions, *tensors, *devices;
     uint64_t largest_live_bytes;
 } listener;
+
+/* A region's axis is that of its first node. */
+static void add_to_region(listener *self, const ebb_planned_step_info *step) {
+    if (json_array_size(self->regions) < step->region) {
+        self->regions = with_item(
+            self->regions,
+            json_pack("{so si sI sI si}", "first_node", describe_node(self->model, step->node),
+                      "axis", step->axis, "tiles", (json_int_t)step->tile_count, "bytes",
+                      (json_int_t)(step->activation_bytes + step->workspace_bytes), "nodes", 0));
+    }
+    json_t *region = json_array_get(self->regions, step->region - 1);
+    json_integer_set(json_object_get(region, "nodes"), (json_int_t)number_at(region, "nodes") + 1);
+    json_object_set_new(region, "last_node", describe_node(self->model, step->node));
+}
 
 static void hear_step(void *user, const ebb_planned_step_info *step) {
     listener *self = user;
     json_t *row = describe_node(self->model, step->node);
     row = with_member(row, "activation_bytes", json_integer((json_int_t)step->activation_bytes));
     row = with_member(row, "workspace_bytes", json_integer((json_int_t)step->workspace_bytes));
+    if (step->region) {
+        row = with_member(row, "region", json_integer(step->region));
+        add_to_region(self, step);
+    }
     self->steps = with_item(self->steps, row);
     if (step->activation_bytes > self->largest_live_bytes) {
         self->largest_live_bytes = step->activation_bytes;
@@ -49,20 +67,21 @@ static json_t *describe_inputs(const job *work) {
 }
 
 ebb_status forecast_add(const job *work, json_t *report, ebb_error *error) {
-    listener heard = {work->model, json_array(), json_array(), json_array(), 0};
+    listener heard = {work->model, json_array(), json_array(), json_array(), json_array(), 0};
     ebb_plan_report plan = {sizeof plan, .on_step = hear_step, .on_peak_tensor = hear_tensor,
                             .on_device = hear_device, .user = &heard};
     const ebb_status status =
         ebb_model_plan(work->model, NULL, work->inputs, work->input_count, &plan, error);
     if (status != EBB_OK) {
         json_decref(heard.steps);
+        json_decref(heard.regions);
         json_decref(heard.tensors);
         json_decref(heard.devices);
         return status;
     }
     return report_add(
         report,
-        json_pack("{so sb so sI sI so sI sI sI so so so so}", "inputs", describe_inputs(work),
+        json_pack("{so sb so sI sI so sI sI sI so so so so so}", "inputs", describe_inputs(work),
                   "exact", plan.unknown_from_node == EBB_NO_NODE, "unknown_from",
                   describe_node(work->model, plan.unknown_from_node), "run_peak_bytes",
                   (json_int_t)plan.peak_bytes, "run_least_limit_bytes",
@@ -72,8 +91,8 @@ ebb_status forecast_add(const job *work, json_t *report, ebb_error *error) {
                   (json_int_t)plan.purpose_bytes[EBB_PURPOSE_WORKSPACE], "largest_live_bytes",
                   (json_int_t)heard.largest_live_bytes, "peak_node",
                   describe_node(work->model, plan.peak_node), "peak_tensors",
-                  sorted_by(heard.tensors, "bytes"), "steps", heard.steps, "devices",
-                  heard.devices),
+                  sorted_by(heard.tensors, "bytes"), "steps", heard.steps, "tiled_regions",
+                  heard.regions, "devices", heard.devices),
         error);
 }
 

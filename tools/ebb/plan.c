@@ -64,8 +64,7 @@ static ebb_status weigh_limits(json_t *devices, const loaded *load, uint64_t *ou
                                  measured_value(own.limit_bytes)),
                        error));
         run_on_all += (uint64_t)number_at(device, "run_least_limit_bytes");
-        *out_least_bytes =
-            own.needed_bytes > *out_least_bytes ? own.needed_bytes : *out_least_bytes;
+        *out_least_bytes = (uint64_t)fmax((double)*out_least_bytes, load_peak);
         *out_decisive = i == 0 || !is_met(own) ? own : *out_decisive;
     }
     const demand model = {run_on_all > load->total.peak_bytes ? run_on_all : load->total.peak_bytes,
@@ -96,8 +95,8 @@ static ebb_status load_and_plan(job *work, demand *out_decisive, ebb_error *erro
     TRY(job_read_inputs(work, error));
     loaded load = {ledger_usage(work->runtime), json_object(), 0};
     ebb_runtime_visit_memory(work->runtime, read_account, &load);
-    uint64_t least = 0;
     ebb_status status = forecast_add_largest(work, work->report, error);
+    uint64_t least = (uint64_t)number_at(work->report, "run_least_limit_bytes");
     if (status == EBB_OK) {
         status = weigh_limits(json_object_get(work->report, "devices"), &load, &least, out_decisive,
                               error);
@@ -155,6 +154,20 @@ static void print_steps(const json_t *report) {
     json_decref(heaviest);
 }
 
+static void print_regions(const json_t *regions) {
+    print_blank_line();
+    print_line("Regions that run in tiles:");
+    print_line("  %11s  %6s  %4s  %5s  %s", "memory", "tiles", "axis", "nodes", "from and to");
+    for (size_t i = 0; i < json_array_size(regions); i++) {
+        const json_t *region = json_array_get(regions, i);
+        print_line("  %11s  %6.0f  %4.0f  %5.0f  %s, %s", bytes_at(region, "bytes").text,
+                   number_at(region, "tiles"), number_at(region, "axis"),
+                   number_at(region, "nodes"),
+                   node_phrase(json_object_get(region, "first_node")).text,
+                   node_phrase(json_object_get(region, "last_node")).text);
+    }
+}
+
 static void print_tensors(const json_t *report) {
     const json_t *tensors = json_object_get(report, "peak_tensors");
     print_blank_line();
@@ -203,6 +216,9 @@ static void print(const job *work) {
     if (!exact) {
         print_line("known up to    %s, where shapes begin to depend on data",
                    node_phrase(json_object_get(report, "unknown_from")).text);
+    }
+    if (json_array_size(json_object_get(report, "tiled_regions"))) {
+        print_regions(json_object_get(report, "tiled_regions"));
     }
     if (json_is_object(json_object_get(report, "peak_node"))) {
         print_steps(report);

@@ -223,8 +223,8 @@ EBB_API const ebb_metadata_entry *ebb_model_metadata_at(const ebb_model *model, 
  * A run that has to give way under a limit starts again, and so repeats them. */
 typedef struct ebb_run_options {
     size_t struct_size; /* set by the caller */
-    /* Called after each step, with its node's index for ebb_model_node_at. Timing makes the run
-     * wait for a device after each step. */
+    /* Called after each step, and each tile of one, with its node's index for ebb_model_node_at.
+     * Timing makes the run wait for a device after each step. */
     void (*on_step)(void *user, size_t node, uint64_t nanoseconds);
     void *user;
     /* Asked before each step, and every few milliseconds while the run waits its turn. Nonzero ends
@@ -232,7 +232,8 @@ typedef struct ebb_run_options {
     int (*should_stop)(void *user);
     /* From the call, waiting included; 0 for none. A kernel that has begun is not interrupted. */
     uint64_t timeout_nanoseconds;
-    /* For debugging: a plain copy of each tensor that a step computes, valid during the call. */
+    /* For debugging: a plain copy of each tensor that a step computes whole, valid during the call.
+     */
     void (*on_result)(void *user, size_t node, const char *name, const ebb_tensor *result);
 } ebb_run_options;
 
@@ -250,10 +251,15 @@ EBB_FALLIBLE ebb_status ebb_model_run(ebb_model *model, const char *const *input
 
 #define EBB_NO_NODE SIZE_MAX
 
+/* The steps of a tiled region come one after another, each with the bytes of the whole region. A
+ * node that is computed twice is a step of two regions. */
 typedef struct ebb_planned_step_info {
     size_t node;
     uint64_t activation_bytes; /* the tensors that are alive during it, outputs included */
     uint64_t workspace_bytes;
+    uint32_t region;     /* counted from 1; 0 if the step runs whole */
+    int32_t axis;        /* of its result, along which it is cut; or -1 */
+    uint64_t tile_count; /* of its region; or 1 */
 } ebb_planned_step_info;
 
 typedef struct ebb_live_tensor_info {

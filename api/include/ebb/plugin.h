@@ -90,8 +90,8 @@ typedef struct ebb_operand {
      * memory for every kernel. Inputs are read-only. In a run on the host, an empty operand has an
      * address too. */
     void *data;
-    /* NULL unless the operand is a tile: then its position in the whole tensor, and that tensor's
-     * dims. They matter to ops whose result depends on position, such as Resize. */
+    /* NULL unless the operand is a tile and the kernel `reads_origins`: then its position in the
+     * whole tensor, and that tensor's dims. */
     const int64_t *origin;
     const int64_t *extent;
     int32_t constant; /* the same values in every run */
@@ -243,6 +243,10 @@ typedef struct ebb_kernel {
     ebb_status (*run)(const ebb_step *step, ebb_error *error);
 
     int32_t narrowing; /* an EBB_NARROW_ value */
+    /* Any kernel may be given tiles, which to most ops are just smaller tensors. Along an axis that
+     * their parameters name, Resize, Pad, Slice, Expand and ConstantOfShape are cut only if this
+     * is nonzero. The parameters then describe the whole, and `origin` and `extent` the tile. */
+    int32_t reads_origins;
 } ebb_kernel;
 
 /* ---- Ops of the plugin's own ---- */
@@ -251,6 +255,14 @@ enum {
     EBB_OP_SIZED_BY_DATA = 1, /* its kernels have `output_shapes` */
     EBB_OP_RANDOM = 2         /* equal inputs may give different outputs */
 };
+
+/* Positions from `begin` to before `end` along one axis. An axis of -1 is the whole tensor. */
+typedef struct ebb_tile_span {
+    uint32_t struct_size;
+    int32_t axis;
+    int64_t begin;
+    int64_t end;
+} ebb_tile_span;
 
 typedef struct ebb_op_definition {
     uint32_t struct_size;
@@ -267,6 +279,12 @@ typedef struct ebb_op_definition {
      * load too, where ranks, dims and `data` may be unknown: copy those, or answer -1. */
     ebb_status (*infer)(const ebb_step *step, ebb_result_shape *const *out_shapes,
                         ebb_error *error);
+    /* Optional: lets the op run in pieces. `step` is as for `infer`, with all dims known. Sets the
+     * part of each input that this part of the outputs needs; they arrive as whole. Returns 0 if
+     * the op cannot be cut along that axis. The answer and the inputs' axes must depend on the
+     * axis alone, and no input's span may begin earlier for a later one. */
+    int32_t (*tile)(const ebb_step *step, const ebb_tile_span *output,
+                    ebb_tile_span *const *out_inputs);
 } ebb_op_definition;
 
 /* ---- Devices ---- */

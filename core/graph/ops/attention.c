@@ -3,6 +3,7 @@
 
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 /* ---- Heads ---- */
 
@@ -219,8 +220,26 @@ static ebb_status infer_causal_conv(const ebb_inference *inference, ebb_error *e
     return ebb_infer_same_shape(inference, error);
 }
 
+/* Along the batch; or along the queries, if their positions do not matter. */
+static ebb_cut tile_attention(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                              ebb_window *out_window) {
+    (void)out_window;
+    const int32_t tokens = ebb_output_shape(whole)->rank == HEAD_RANK ? TOKENS : 1;
+    const bool is_batch = output.axis == BATCH;
+    if (whole->inputs[PAST_KEY] || whole->inputs[VALID_LENGTHS] || whole->outputs[PRESENT_KEY] ||
+        whole->outputs[PRESENT_VALUE] || whole->outputs[SCORES] ||
+        (!is_batch && (output.axis != tokens || ebb_op_int(whole->op, "is_causal")))) {
+        return EBB_NO_CUT;
+    }
+    out_inputs[0] = output;
+    out_inputs[1] = out_inputs[2] = is_batch ? output : EBB_WHOLE_SPAN;
+    output.axis = is_batch ? BATCH : TOKENS;
+    out_inputs[MASK] = ebb_broadcast_span(whole->inputs[MASK], HEAD_RANK, output);
+    return EBB_CUT;
+}
+
 const ebb_schema ebb_attention_schemas[] = {
-    {EBB_OP("Attention", "FFGTFGl", 3, "FFGF", infer_attention),
+    {EBB_OP("Attention", "FFGTFGl", 3, "FFGF", infer_attention), .tile = tile_attention,
      .attributes =
          EBB_ATTRIBUTES(EBB_MAY_HAVE("q_num_heads", INT), EBB_MAY_HAVE("kv_num_heads", INT),
                         EBB_MAY_HAVE("scale", FLOAT), EBB_INT("is_causal", 0),

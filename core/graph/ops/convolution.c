@@ -3,6 +3,7 @@
 
 #include "core/graph/ops/epilogue.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 #include "core/graph/ops/window.h"
 
 /* The weights' axis 0 has the channels of all groups, and axis 1 those of one: the output's and
@@ -81,6 +82,16 @@ static ebb_status infer_deform_conv(const ebb_inference *inference, ebb_error *e
     return ebb_require_vector(inference, BIAS, "the bias", filters, error);
 }
 
+/* An offset may reach anywhere in its image. */
+static ebb_cut tile_deformed(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                             ebb_window *out_window) {
+    (void)out_window;
+    enum { OFFSETS = 2, MASK = 4 };
+    out_inputs[0] = out_inputs[OFFSETS] = output;
+    out_inputs[MASK] = whole->inputs[MASK] ? output : EBB_WHOLE_SPAN;
+    return output.axis == 0 ? EBB_CUT : EBB_NO_CUT;
+}
+
 #define CONV_ATTRIBUTES                                                                            \
     EBB_WINDOW_ATTRIBUTES, EBB_MAY_HAVE("kernel_shape", INTS), EBB_INT("group", 1)
 #define TRANSPOSED_ATTRIBUTES                                                                      \
@@ -98,7 +109,7 @@ const ebb_schema ebb_convolution_schemas[] = {
      .layout_inputs = EBB_INPUT(0) | EBB_INPUT(EBB_RESIDUAL_INPUT),
      .tile = ebb_tile_transposed_window,
      .attributes = EBB_ATTRIBUTES(TRANSPOSED_ATTRIBUTES, EBB_ACTIVATION_ATTRIBUTES)},
-    {EBB_OP("DeformConv", "FFFFF", 3, "F", infer_deform_conv),
+    {EBB_OP("DeformConv", "FFFFF", 3, "F", infer_deform_conv), .tile = tile_deformed,
      .attributes = EBB_ATTRIBUTES(EBB_MAY_HAVE("dilations", INTS), EBB_INT("group", 1),
                                   EBB_MAY_HAVE("kernel_shape", INTS), EBB_INT("offset_group", 1),
                                   EBB_MAY_HAVE("pads", INTS), EBB_MAY_HAVE("strides", INTS))},

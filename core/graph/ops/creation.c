@@ -4,6 +4,7 @@
 
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 static int64_t clamp_to_rank(int64_t bound, int32_t rank) {
     return ebb_clamp(bound < 0 ? bound + rank : bound, 0, rank);
@@ -75,11 +76,21 @@ static ebb_status infer_non_zero(const ebb_inference *inference, ebb_error *erro
     return EBB_OK;
 }
 
+static ebb_cut tile_filling(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                            ebb_window *out_window) {
+    (void)out_window;
+    (void)whole;
+    (void)output;
+    (void)out_inputs;
+    return EBB_CUT_BY_ORIGIN;
+}
+
 const ebb_schema ebb_creation_schemas[] = {
     {EBB_OP("Shape", "T", 1, "l", infer_shape), .flags = EBB_SCHEMA_SHAPE_ONLY,
      .attributes = EBB_ATTRIBUTES(EBB_INT("start", 0), EBB_MAY_HAVE("end", INT))},
     {EBB_OP("Size", "T", 1, "l", ebb_infer_scalar), .flags = EBB_SCHEMA_SHAPE_ONLY},
-    {EBB_OP("ConstantOfShape", "lT", 2, "T", infer_constant_of_shape), .host_inputs = EBB_INPUT(0)},
+    {EBB_OP("ConstantOfShape", "lT", 2, "T", infer_constant_of_shape), .tile = tile_filling,
+     .host_inputs = EBB_INPUT(0)},
     {EBB_OP("Range", "NNN", 3, "N", infer_range),
      .host_inputs = EBB_INPUT(START) | EBB_INPUT(LIMIT) | EBB_INPUT(DELTA),
      .attributes = EBB_ATTRIBUTES(EBB_INT("stash_type", EBB_FLOAT32))},

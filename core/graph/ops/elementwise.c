@@ -1,6 +1,7 @@
 /* Ops whose every output element depends only on the input elements at its position. */
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 static ebb_status infer_broadcast(const ebb_inference *inference, ebb_error *error) {
     ebb_shape *output = ebb_output_shape(inference);
@@ -86,11 +87,14 @@ static ebb_status infer_chain(const ebb_inference *inference, ebb_error *error) 
 }
 
 #define UNARY(op, type)                                                                            \
-    EBB_OP(op, type, 1, type, ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0)
+    EBB_OP(op, type, 1, type, ebb_infer_same_shape), .tile = ebb_tile_broadcast,                   \
+                                                     .layout_inputs = EBB_INPUT(0)
 #define BINARY(op, input_letters, output_letter)                                                   \
-    EBB_OP(op, input_letters, 2, output_letter, infer_broadcast), .layout_inputs = EBB_ALL_INPUTS
+    EBB_OP(op, input_letters, 2, output_letter, infer_broadcast), .tile = ebb_tile_broadcast,      \
+                                                                  .layout_inputs = EBB_ALL_INPUTS
 #define VARIADIC(op, type)                                                                         \
-    EBB_OP(op, type, 1, type, infer_broadcast), .flags = EBB_SCHEMA_VARIADIC_INPUTS,               \
+    EBB_OP(op, type, 1, type, infer_broadcast), .tile = ebb_tile_broadcast,                        \
+                                                .flags = EBB_SCHEMA_VARIADIC_INPUTS,               \
                                                 .layout_inputs = EBB_ALL_INPUTS
 
 const ebb_schema ebb_elementwise_schemas[] = {
@@ -99,8 +103,10 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {BINARY("Mul", "NN", "N")},
     {BINARY("Div", "NN", "N")},
     {BINARY("Mod", "NN", "N"), .attributes = EBB_ATTRIBUTES(EBB_INT("fmod", 0))},
-    {EBB_OP("Pow", "NT", 2, "N", infer_pow), .layout_inputs = EBB_ALL_INPUTS},
-    {EBB_OP("PRelu", "NN", 2, "N", infer_prelu), .layout_inputs = EBB_ALL_INPUTS},
+    {EBB_OP("Pow", "NT", 2, "N", infer_pow), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_ALL_INPUTS},
+    {EBB_OP("PRelu", "NN", 2, "N", infer_prelu), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_ALL_INPUTS},
     {VARIADIC("Min", "N")},
     {VARIADIC("Max", "N")},
     {VARIADIC("Sum", "F")},
@@ -115,9 +121,12 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {BINARY("Or", "bb", "b")},
     {BINARY("Xor", "bb", "b")},
     {UNARY("Not", "b")},
-    {EBB_OP("Where", "bTT", 3, "T", infer_broadcast), .layout_inputs = EBB_ALL_INPUTS},
-    {EBB_OP("IsNaN", "F", 1, "b", ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0)},
-    {EBB_OP("IsInf", "F", 1, "b", infer_is_inf), .layout_inputs = EBB_INPUT(0),
+    {EBB_OP("Where", "bTT", 3, "T", infer_broadcast), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_ALL_INPUTS},
+    {EBB_OP("IsNaN", "F", 1, "b", ebb_infer_same_shape), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_INPUT(0)},
+    {EBB_OP("IsInf", "F", 1, "b", infer_is_inf), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_INPUT(0),
      .attributes = EBB_ATTRIBUTES(EBB_INT("detect_negative", 1), EBB_INT("detect_positive", 1))},
 
     {BINARY("BitwiseAnd", "ZZ", "Z")},
@@ -155,8 +164,8 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {UNARY("Relu", "N")},
     {UNARY("LeakyRelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 0.01F))},
     {UNARY("Elu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
-    {EBB_OP("Celu", "F", 1, "F", infer_celu), .layout_inputs = EBB_INPUT(0),
-     .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
+    {EBB_OP("Celu", "F", 1, "F", infer_celu), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_INPUT(0), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
     {UNARY("Selu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.67326319F),
                                                       EBB_FLOAT("gamma", 1.05070102F))},
     {UNARY("ThresholdedRelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
@@ -170,19 +179,20 @@ const ebb_schema ebb_elementwise_schemas[] = {
     {UNARY("HardSwish", "F")},
     {UNARY("Swish", "F"), .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F))},
     {UNARY("Gelu", "F"), .attributes = EBB_ATTRIBUTES(EBB_CHOICE("approximate", "none", "tanh"))},
-    {EBB_OP("Clip", "NNN", 1, "N", infer_clip), .layout_inputs = EBB_INPUT(0)},
+    {EBB_OP("Clip", "NNN", 1, "N", infer_clip), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_INPUT(0)},
 
-    {EBB_OP("FusedElementwise", "f", 1, "f", infer_chain), .domain = EBB_DOMAIN,
-     .flags = EBB_SCHEMA_VARIADIC_INPUTS, .layout_inputs = EBB_ALL_INPUTS,
+    {EBB_OP("FusedElementwise", "f", 1, "f", infer_chain), .tile = ebb_tile_broadcast,
+     .domain = EBB_DOMAIN, .flags = EBB_SCHEMA_VARIADIC_INPUTS, .layout_inputs = EBB_ALL_INPUTS,
      .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("ops", STRING), EBB_MUST_HAVE("left", INTS),
                                   EBB_MUST_HAVE("right", INTS), EBB_MUST_HAVE("alphas", FLOATS),
                                   EBB_MUST_HAVE("betas", FLOATS))},
 
-    {EBB_OP("Cast", "T", 1, "*", ebb_infer_same_shape), .layout_inputs = EBB_INPUT(0),
-     .infer_types = infer_cast_type,
+    {EBB_OP("Cast", "T", 1, "*", ebb_infer_same_shape), .tile = ebb_tile_broadcast,
+     .layout_inputs = EBB_INPUT(0), .infer_types = infer_cast_type,
      .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("to", INT), EBB_INT("saturate", 1),
                                   EBB_CHOICE("round_mode", "up", "down", "nearest"))},
-    {EBB_OP("BitCast", "T", 1, "*", ebb_infer_same_shape), .infer_types = infer_bit_cast_type,
-     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("to", INT))},
+    {EBB_OP("BitCast", "T", 1, "*", ebb_infer_same_shape), .tile = ebb_tile_broadcast,
+     .infer_types = infer_bit_cast_type, .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("to", INT))},
     {0},
 };

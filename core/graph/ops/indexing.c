@@ -1,6 +1,7 @@
 /* Ops that pick elements by position. */
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 enum { DATA, STARTS, ENDS, AXES, STEPS, UPDATES };
 
@@ -91,13 +92,46 @@ static ebb_status infer_gather(const ebb_inference *inference, ebb_error *error)
     return EBB_OK;
 }
 
+static ebb_cut tile_slice(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                          ebb_window *out_window) {
+    (void)out_window;
+    const ebb_tensor *starts = whole->inputs[STARTS];
+    const int64_t place = ebb_place_of_axis(whole, whole->inputs[AXES],
+                                            ebb_shape_elements(&starts->shape), output.axis);
+    out_inputs[DATA] = output;
+    if (place < 0) {
+        return EBB_CUT;
+    }
+    const int64_t step = whole->inputs[STEPS] ? ebb_tensor_int_at(whole->inputs[STEPS], place) : 1;
+    if (step < 0) {
+        return EBB_NO_CUT;
+    }
+    const int64_t size = ebb_input_shape(whole, DATA)->dims[output.axis];
+    const int64_t given = ebb_tensor_int_at(starts, place);
+    const int64_t start = ebb_max(given < 0 ? given + size : given, 0);
+    out_inputs[DATA].begin = start + output.begin * step;
+    out_inputs[DATA].end = start + (output.end - 1) * step + 1;
+    return ebb_output_shape(whole)->dims[output.axis] == size ? EBB_CUT : EBB_CUT_BY_ORIGIN;
+}
+
+static ebb_cut tile_gather(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    const int32_t first = ebb_checked_axis(whole);
+    const int32_t count = ebb_input_shape(whole, 1)->rank;
+    const bool is_of_indices = output.axis >= first && output.axis < first + count;
+    output.axis -= is_of_indices ? first : output.axis < first ? 0 : count - 1;
+    out_inputs[is_of_indices] = output;
+    return EBB_CUT;
+}
+
 #define BOUNDS (EBB_INPUT(STARTS) | EBB_INPUT(ENDS) | EBB_INPUT(AXES) | EBB_INPUT(STEPS))
 
 const ebb_schema ebb_indexing_schemas[] = {
-    {EBB_OP("Slice", "TIIII", 3, "T", infer_slice), .host_inputs = BOUNDS},
+    {EBB_OP("Slice", "TIIII", 3, "T", infer_slice), .tile = tile_slice, .host_inputs = BOUNDS},
     {EBB_OP("SetSlice", "TIIIIT", 6, "T", infer_set_slice), .domain = EBB_DOMAIN,
      .host_inputs = BOUNDS},
-    {EBB_OP("Gather", "TI", 2, "T", infer_gather),
+    {EBB_OP("Gather", "TI", 2, "T", infer_gather), .tile = tile_gather,
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", 0))},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Matrix products, and the determinant. */
 #include "core/graph/ops/epilogue.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 /* A vector is a row on the left and a column on the right, and leaves no axis in the result. */
 static ebb_status multiply(const ebb_shape *left, const ebb_shape *right, ebb_shape *output,
@@ -82,14 +83,44 @@ static ebb_status infer_determinant(const ebb_inference *inference, ebb_error *e
     return EBB_OK;
 }
 
+/* Along the rows, or a batch. */
+static ebb_cut tile_matmul(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    const int32_t rank = ebb_output_shape(whole)->rank;
+    if (ebb_input_shape(whole, 0)->rank < 2 || ebb_input_shape(whole, 1)->rank < 2 ||
+        output.axis == rank - 1) {
+        return EBB_NO_CUT;
+    }
+    for (uint32_t i = 0; i < (output.axis == rank - 2 ? 1U : 2U); i++) {
+        out_inputs[i] = ebb_broadcast_span(whole->inputs[i], rank, output);
+    }
+    return EBB_CUT;
+}
+
+static ebb_cut tile_gemm(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                         ebb_window *out_window) {
+    (void)out_window;
+    out_inputs[0] = (ebb_span){(int32_t)ebb_op_int(whole->op, "transA"), output.begin, output.end};
+    out_inputs[2] = ebb_broadcast_span(whole->inputs[2], 2, output);
+    return output.axis == 0 ? EBB_CUT : EBB_NO_CUT;
+}
+
+static ebb_cut tile_fused_matmul(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                                 ebb_window *out_window) {
+    out_inputs[EBB_RESIDUAL_INPUT] = whole->inputs[EBB_RESIDUAL_INPUT] ? output : EBB_WHOLE_SPAN;
+    return tile_matmul(whole, output, out_inputs, out_window);
+}
+
 const ebb_schema ebb_matrix_schemas[] = {
     {EBB_OP("Det", "F", 1, "F", infer_determinant)},
     {EBB_OP("Inverse", "F", 1, "F", infer_square_matrices), .domain = EBB_DOMAIN},
-    {EBB_OP("MatMul", "NN", 2, "N", infer_matmul)},
-    {EBB_OP("Gemm", "NNN", 2, "N", infer_gemm),
+    {EBB_OP("MatMul", "NN", 2, "N", infer_matmul), .tile = tile_matmul},
+    {EBB_OP("Gemm", "NNN", 2, "N", infer_gemm), .tile = tile_gemm,
      .attributes = EBB_ATTRIBUTES(EBB_FLOAT("alpha", 1.0F), EBB_FLOAT("beta", 1.0F),
                                   EBB_INT("transA", 0), EBB_INT("transB", 0))},
-    {EBB_OP("FusedMatMul", "FFFF", 2, "F", infer_fused_matmul), .domain = EBB_DOMAIN,
+    {EBB_OP("FusedMatMul", "FFFF", 2, "F", infer_fused_matmul), .tile = tile_fused_matmul,
+     .domain = EBB_DOMAIN,
      .attributes = EBB_ATTRIBUTES(EBB_INT("transB", 0), EBB_ACTIVATION_ATTRIBUTES)},
     {0},
 };

@@ -3,6 +3,7 @@
 
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 static ebb_status infer_transpose(const ebb_inference *inference, ebb_error *error) {
     const ebb_shape *input = ebb_input_shape(inference, 0);
@@ -182,18 +183,77 @@ static ebb_status infer_pad(const ebb_inference *inference, ebb_error *error) {
     return EBB_OK;
 }
 
+static ebb_cut tile_transpose(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                              ebb_window *out_window) {
+    (void)out_window;
+    const ebb_attribute *perm = ebb_op_attribute(whole->op, "perm");
+    out_inputs[0] = output;
+    out_inputs[0].axis =
+        perm ? (int32_t)perm->ints[output.axis] : ebb_output_shape(whole)->rank - 1 - output.axis;
+    return EBB_CUT;
+}
+
+static ebb_cut tile_concat(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    const bool is_joined = output.axis == ebb_checked_axis(whole);
+    int64_t offset = 0;
+    for (uint32_t i = 0; i < whole->input_count; i++) {
+        const int64_t size = ebb_input_shape(whole, i)->dims[output.axis];
+        out_inputs[i] = (ebb_span){output.axis, ebb_clamp(output.begin - offset, 0, size),
+                                   ebb_clamp(output.end - offset, 0, size)};
+        offset += is_joined ? size : 0;
+    }
+    return EBB_CUT;
+}
+
+static ebb_cut tile_expand(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    out_inputs[0] = ebb_broadcast_span(whole->inputs[0], ebb_output_shape(whole)->rank, output);
+    return EBB_CUT_BY_ORIGIN;
+}
+
+/* What the end reflects is part of every span from there on, so that none begins before the last.
+ */
+static ebb_cut tile_pad(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                        ebb_window *out_window) {
+    (void)out_window;
+    const ebb_tensor *pads = whole->inputs[1];
+    const int64_t count = ebb_shape_elements(&pads->shape) / 2;
+    const int64_t place = ebb_place_of_axis(whole, whole->inputs[3], count, output.axis);
+    const int64_t before = place < 0 ? 0 : ebb_tensor_int_at(pads, place);
+    const int64_t after = place < 0 ? 0 : ebb_tensor_int_at(pads, count + place);
+    out_inputs[0] = output;
+    if (before == 0 && after == 0) {
+        return EBB_CUT;
+    }
+    const char *mode = ebb_op_string(whole->op, "mode");
+    const int64_t first = ebb_max(-before, 0);
+    const int64_t end = ebb_input_shape(whole, 0)->dims[output.axis] + ebb_min(after, 0);
+    const bool reflects = strcmp(mode, "reflect") == 0;
+    const int64_t begin =
+        ebb_min(output.begin - before, end - 1 - (reflects ? ebb_max(after, 0) : 0));
+    const int64_t mirrored = reflects && output.begin < before ? first + before + 1 : 0;
+    out_inputs[0].begin = ebb_max(begin, first);
+    out_inputs[0].end = ebb_min(ebb_max(ebb_max(output.end - before, mirrored), first + 1), end);
+    return strcmp(mode, "wrap") == 0 ? EBB_NO_CUT : EBB_CUT_BY_ORIGIN;
+}
+
 const ebb_schema ebb_movement_schemas[] = {
-    {EBB_OP("Transpose", "T", 1, "T", infer_transpose),
+    {EBB_OP("Transpose", "T", 1, "T", infer_transpose), .tile = tile_transpose,
      .attributes = EBB_ATTRIBUTES(EBB_MAY_HAVE("perm", INTS))},
-    {EBB_OP("Concat", "T", 1, "T", infer_concat), .flags = EBB_SCHEMA_VARIADIC_INPUTS,
-     .layout_inputs = EBB_ALL_INPUTS, .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("axis", INT))},
-    {EBB_OP("Split", "Tl", 1, "T", infer_split), .flags = EBB_SCHEMA_VARIADIC_OUTPUTS,
-     .host_inputs = EBB_INPUT(1),
+    {EBB_OP("Concat", "T", 1, "T", infer_concat), .tile = tile_concat,
+     .flags = EBB_SCHEMA_VARIADIC_INPUTS, .layout_inputs = EBB_ALL_INPUTS,
+     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("axis", INT))},
+    {EBB_OP("Split", "Tl", 1, "T", infer_split), .tile = ebb_tile_beside_axis,
+     .flags = EBB_SCHEMA_VARIADIC_OUTPUTS, .host_inputs = EBB_INPUT(1),
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", 0), EBB_MAY_HAVE("num_outputs", INT))},
-    {EBB_OP("Expand", "Tl", 2, "T", infer_expand), .host_inputs = EBB_INPUT(1)},
+    {EBB_OP("Expand", "Tl", 2, "T", infer_expand), .tile = tile_expand,
+     .host_inputs = EBB_INPUT(1)},
     {EBB_OP("Tile", "Tl", 2, "T", infer_tile), .host_inputs = EBB_INPUT(1)},
-    {EBB_OP("Pad", "TlTI", 2, "T", infer_pad), .host_inputs = EBB_INPUT(1) | EBB_INPUT(3),
-     .layout_inputs = EBB_INPUT(0),
+    {EBB_OP("Pad", "TlTI", 2, "T", infer_pad), .tile = tile_pad,
+     .host_inputs = EBB_INPUT(1) | EBB_INPUT(3), .layout_inputs = EBB_INPUT(0),
      .attributes = EBB_ATTRIBUTES(EBB_CHOICE("mode", "constant", "reflect", "edge", "wrap"))},
     {0},
 };

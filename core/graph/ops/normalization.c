@@ -3,6 +3,7 @@
 
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 static ebb_status infer_batch_normalization(const ebb_inference *inference, ebb_error *error) {
     static const char *const names[] = {"scale", "B", "input_mean", "input_var"};
@@ -99,31 +100,40 @@ static ebb_status infer_local_response(const ebb_inference *inference, ebb_error
     return ebb_infer_same_shape(inference, error);
 }
 
+static ebb_cut tile_rows(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                         ebb_window *out_window) {
+    return output.axis < ebb_checked_axis(whole)
+               ? ebb_tile_broadcast(whole, output, out_inputs, out_window)
+               : EBB_NO_CUT;
+}
+
 static const ebb_attribute_rule softmax_attributes[] = {EBB_INT("axis", -1), {0}};
 
 const ebb_schema ebb_normalization_schemas[] = {
     {EBB_OP("BatchNormalization", "FGGTT", 5, "F", infer_batch_normalization),
-     .layout_inputs = EBB_INPUT(0),
+     .tile = ebb_tile_beside_channels, .layout_inputs = EBB_INPUT(0),
      .attributes = EBB_ATTRIBUTES(EBB_FLOAT("epsilon", 1e-5F), EBB_FLOAT("momentum", 0.9F),
                                   EBB_INT("training_mode", 0))},
-    {EBB_OP("LayerNormalization", "FFF", 2, "F**", infer_layer_normalization),
+    {EBB_OP("LayerNormalization", "FFF", 2, "F**", infer_layer_normalization), .tile = tile_rows,
      .infer_types = infer_statistics_type,
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1), EBB_FLOAT("epsilon", 1e-5F),
                                   EBB_INT("stash_type", EBB_FLOAT32))},
-    {EBB_OP("RMSNormalization", "FG", 2, "G", infer_rms_normalization),
+    {EBB_OP("RMSNormalization", "FG", 2, "G", infer_rms_normalization), .tile = tile_rows,
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1), EBB_FLOAT("epsilon", 1e-5F),
                                   EBB_INT("stash_type", EBB_FLOAT32))},
     {EBB_OP("InstanceNormalization", "FFF", 3, "F", infer_group_normalization),
-     .attributes = EBB_ATTRIBUTES(EBB_FLOAT("epsilon", 1e-5F))},
-    {EBB_OP("GroupNormalization", "FFF", 3, "F", infer_group_normalization),
+     .tile = ebb_tile_batch, .attributes = EBB_ATTRIBUTES(EBB_FLOAT("epsilon", 1e-5F))},
+    {EBB_OP("GroupNormalization", "FFF", 3, "F", infer_group_normalization), .tile = ebb_tile_batch,
      .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("num_groups", INT), EBB_FLOAT("epsilon", 1e-5F),
                                   EBB_INT("stash_type", EBB_FLOAT32))},
-    {EBB_OP("LpNormalization", "F", 1, "F", infer_lp_normalization),
+    {EBB_OP("LpNormalization", "F", 1, "F", infer_lp_normalization), .tile = ebb_tile_beside_axis,
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1), EBB_INT("p", 2))},
-    {EBB_OP("LRN", "F", 1, "F", infer_local_response),
+    {EBB_OP("LRN", "F", 1, "F", infer_local_response), .tile = ebb_tile_beside_channels,
      .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("size", INT), EBB_FLOAT("alpha", 1e-4F),
                                   EBB_FLOAT("beta", 0.75F), EBB_FLOAT("bias", 1.0F))},
-    {EBB_OP("Softmax", "F", 1, "F", ebb_infer_along_axis), .attributes = softmax_attributes},
-    {EBB_OP("LogSoftmax", "F", 1, "F", ebb_infer_along_axis), .attributes = softmax_attributes},
+    {EBB_OP("Softmax", "F", 1, "F", ebb_infer_along_axis), .tile = ebb_tile_beside_axis,
+     .attributes = softmax_attributes},
+    {EBB_OP("LogSoftmax", "F", 1, "F", ebb_infer_along_axis), .tile = ebb_tile_beside_axis,
+     .attributes = softmax_attributes},
     {0},
 };

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 #include "core/graph/ops/window.h"
 
 static ebb_tensor *indices_of(const ebb_inference *inference) {
@@ -19,9 +20,9 @@ static ebb_status infer_pool(const ebb_inference *inference, ebb_error *error) {
 }
 
 /* Indices count from the start of the whole input, so a pooling that gives them stays whole. */
-static bool tile_pool(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
-                      ebb_window *out_window) {
-    return !indices_of(whole) && ebb_tile_window(whole, output, out_inputs, out_window);
+static ebb_cut tile_pool(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                         ebb_window *out_window) {
+    return indices_of(whole) ? EBB_NO_CUT : ebb_tile_window(whole, output, out_inputs, out_window);
 }
 
 static ebb_status infer_global_pool(const ebb_inference *inference, ebb_error *error) {
@@ -113,12 +114,14 @@ const ebb_schema ebb_pooling_schemas[] = {
     {EBB_OP("AveragePool", "F", 1, "F", infer_pool), .layout_inputs = EBB_INPUT(0),
      .tile = tile_pool,
      .attributes = EBB_ATTRIBUTES(POOL_ATTRIBUTES, EBB_INT("count_include_pad", 0))},
-    {EBB_OP("GlobalAveragePool", "F", 1, "F", infer_global_pool), .layout_inputs = EBB_INPUT(0)},
-    {EBB_OP("GlobalMaxPool", "F", 1, "F", infer_global_pool), .layout_inputs = EBB_INPUT(0)},
+    {EBB_OP("GlobalAveragePool", "F", 1, "F", infer_global_pool), .tile = ebb_tile_batch,
+     .flags = EBB_SCHEMA_IN_PARTS, .layout_inputs = EBB_INPUT(0)},
+    {EBB_OP("GlobalMaxPool", "F", 1, "F", infer_global_pool), .tile = ebb_tile_batch,
+     .flags = EBB_SCHEMA_IN_PARTS, .layout_inputs = EBB_INPUT(0)},
     {EBB_OP("LpPool", "F", 1, "F", infer_lp_pool), .layout_inputs = EBB_INPUT(0), .tile = tile_pool,
      .attributes = EBB_ATTRIBUTES(POOL_ATTRIBUTES, EBB_INT("p", 2))},
-    {EBB_OP("GlobalLpPool", "F", 1, "F", infer_global_lp_pool), .layout_inputs = EBB_INPUT(0),
-     .attributes = EBB_ATTRIBUTES(EBB_INT("p", 2))},
+    {EBB_OP("GlobalLpPool", "F", 1, "F", infer_global_lp_pool), .tile = ebb_tile_batch,
+     .layout_inputs = EBB_INPUT(0), .attributes = EBB_ATTRIBUTES(EBB_INT("p", 2))},
     {EBB_OP("MaxUnpool", "Fll", 2, "F", infer_unpool), .host_inputs = EBB_INPUT(2),
      .attributes = EBB_ATTRIBUTES(EBB_WINDOW_ATTRIBUTES, EBB_MUST_HAVE("kernel_shape", INTS))},
     {EBB_OP("AdaptivePool", "Fl", 2, "F", infer_adaptive_pool), .domain = EBB_DOMAIN,

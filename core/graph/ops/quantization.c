@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 #include "core/graph/ops/window.h"
 
 /* ---- QuantizeLinear and DequantizeLinear ---- */
@@ -185,24 +186,61 @@ static ebb_status infer_conv(const ebb_inference *inference, ebb_error *error) {
     return require_singles(inference, form->parameters[0], error);
 }
 
+static ebb_cut tile_linear(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    out_inputs[DATA] = output;
+    const bool has_one_scale = ebb_shape_elements(ebb_input_shape(whole, SCALE)) == 1;
+    return has_one_scale ||
+                   (!ebb_op_int(whole->op, "block_size") && output.axis != ebb_checked_axis(whole))
+               ? EBB_CUT
+               : EBB_NO_CUT;
+}
+
+/* Along the rows of the left factor, if they share their parameters and one right factor. */
+static ebb_cut tile_matmul(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    const product_form *form = whole->schema->data;
+    bool can_cut = ebb_input_shape(whole, form->factors[1])->rank == 2 &&
+                   output.axis < ebb_input_shape(whole, 0)->rank - 1;
+    for (uint32_t kind = 0; kind < EBB_COUNT_OF(parameter_names); kind++) {
+        const uint32_t index = form->parameters[0][kind];
+        can_cut &=
+            !has_parameter(whole, index) || ebb_shape_elements(ebb_input_shape(whole, index)) == 1;
+    }
+    out_inputs[0] = output;
+    return can_cut ? EBB_CUT : EBB_NO_CUT;
+}
+
+static ebb_cut tile_conv(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                         ebb_window *out_window) {
+    ebb_inference data_alone = *whole;
+    data_alone.input_count = 1;
+    return ebb_tile_window(&data_alone, output, out_inputs, out_window);
+}
+
 #define LINEAR_ATTRIBUTES EBB_INT("axis", 1), EBB_INT("block_size", 0), EBB_INT("output_dtype", 0)
 
 static const ebb_attribute_rule conv_attributes[] = {
     EBB_WINDOW_ATTRIBUTES, EBB_MAY_HAVE("kernel_shape", INTS), EBB_INT("group", 1), {0}};
 
 const ebb_schema ebb_quantization_schemas[] = {
-    {EBB_OP("QuantizeLinear", "NTU", 2, "*", infer_linear), .infer_types = infer_quantized_type,
-     .layout_inputs = EBB_INPUT(0),
+    {EBB_OP("QuantizeLinear", "NTU", 2, "*", infer_linear), .tile = tile_linear,
+     .infer_types = infer_quantized_type, .layout_inputs = EBB_INPUT(0),
      .attributes =
          EBB_ATTRIBUTES(LINEAR_ATTRIBUTES, EBB_INT("precision", 0), EBB_INT("saturate", 1))},
-    {EBB_OP("DequantizeLinear", "NFN", 2, "*", infer_linear), .infer_types = infer_dequantized_type,
-     .layout_inputs = EBB_INPUT(0), .attributes = EBB_ATTRIBUTES(LINEAR_ATTRIBUTES)},
+    {EBB_OP("DequantizeLinear", "NFN", 2, "*", infer_linear), .tile = tile_linear,
+     .infer_types = infer_dequantized_type, .layout_inputs = EBB_INPUT(0),
+     .attributes = EBB_ATTRIBUTES(LINEAR_ATTRIBUTES)},
     {EBB_OP("DynamicQuantizeLinear", "f", 1, "ufu", infer_dynamic)},
-    {EBB_OP("MatMulInteger", "QRQR", 2, "i", infer_matmul), .data = &integer_form},
-    {EBB_OP("QLinearMatMul", "QFQRFRFS", 8, "S", infer_matmul), .data = &linear_form},
-    {EBB_OP("ConvInteger", "QRQR", 2, "i", infer_conv), .data = &integer_form,
+    {EBB_OP("MatMulInteger", "QRQR", 2, "i", infer_matmul), .tile = tile_matmul,
+     .data = &integer_form},
+    {EBB_OP("QLinearMatMul", "QFQRFRFS", 8, "S", infer_matmul), .tile = tile_matmul,
+     .data = &linear_form},
+    {EBB_OP("ConvInteger", "QRQR", 2, "i", infer_conv), .tile = tile_conv, .data = &integer_form,
      .layout_inputs = EBB_INPUT(0), .attributes = conv_attributes},
-    {EBB_OP("QLinearConv", "QfQRfRfSi", 8, "S", infer_conv), .data = &linear_form,
-     .layout_inputs = EBB_INPUT(0), .attributes = conv_attributes},
+    {EBB_OP("QLinearConv", "QfQRfRfSi", 8, "S", infer_conv), .tile = tile_conv,
+     .data = &linear_form, .layout_inputs = EBB_INPUT(0), .attributes = conv_attributes},
     {0},
 };

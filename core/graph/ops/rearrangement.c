@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 #include "core/graph/ops/window.h"
 
 /* Gives the output the shape of the input, which must be an image. */
@@ -120,11 +121,12 @@ static ebb_status infer_col2im(const ebb_inference *inference, ebb_error *error)
 }
 
 const ebb_schema ebb_rearrangement_schemas[] = {
-    {EBB_OP("DepthToSpace", "T", 1, "T", infer_depth_to_space), .layout_inputs = EBB_INPUT(0),
+    {EBB_OP("DepthToSpace", "T", 1, "T", infer_depth_to_space), .tile = ebb_tile_batch,
+     .layout_inputs = EBB_INPUT(0),
      .attributes =
          EBB_ATTRIBUTES(EBB_MUST_HAVE("blocksize", INT), EBB_CHOICE("mode", "DCR", "CRD"))},
-    {EBB_OP("SpaceToDepth", "T", 1, "T", infer_space_to_depth), .layout_inputs = EBB_INPUT(0),
-     .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("blocksize", INT))},
+    {EBB_OP("SpaceToDepth", "T", 1, "T", infer_space_to_depth), .tile = ebb_tile_batch,
+     .layout_inputs = EBB_INPUT(0), .attributes = EBB_ATTRIBUTES(EBB_MUST_HAVE("blocksize", INT))},
     {EBB_OP("CenterCropPad", "TI", 2, "T", infer_center_crop_pad), .host_inputs = EBB_INPUT(1),
      .attributes = EBB_ATTRIBUTES(EBB_MAY_HAVE("axes", INTS))},
     {EBB_OP("ReverseSequence", "Tl", 2, "T", infer_reverse_sequence),

@@ -1,6 +1,7 @@
 /* Ops that collapse axes, or that run along one. */
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 /* `axes` are resolved. If their values are unknown, there is at least one unless their count is
  * unknown too. */
@@ -62,6 +63,35 @@ static ebb_status infer_running(const ebb_inference *inference, ebb_error *error
     return ebb_infer_same_shape(inference, error);
 }
 
+/* An axis of the result that is longer than 1 was not reduced. */
+static ebb_cut tile_reduce(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    const ebb_tensor *axes = whole->inputs[1];
+    const int32_t rank = ebb_input_shape(whole, 0)->rank;
+    const bool is_kept = ebb_output_shape(whole)->rank == rank;
+    for (int32_t axis = 0; !is_kept && axis <= output.axis; axis++) {
+        output.axis += ebb_place_of_axis(whole, axes, 0, axis) >= 0;
+    }
+    out_inputs[0] = output;
+    return EBB_CUT;
+}
+
+static ebb_cut tile_arg_reduce(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                               ebb_window *out_window) {
+    (void)out_window;
+    output.axis += !ebb_op_int(whole->op, "keepdims") && output.axis >= ebb_checked_axis(whole);
+    out_inputs[0] = output;
+    return EBB_CUT;
+}
+
+static ebb_cut tile_running(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                            ebb_window *out_window) {
+    (void)out_window;
+    out_inputs[0] = output;
+    return ebb_place_of_axis(whole, whole->inputs[1], 0, output.axis) < 0 ? EBB_CUT : EBB_NO_CUT;
+}
+
 static const ebb_attribute_rule running_attributes[] = {
     EBB_INT("exclusive", 0), EBB_INT("reverse", 0), {0}};
 static const ebb_attribute_rule reduce_attributes[] = {
@@ -70,27 +100,29 @@ static const ebb_attribute_rule arg_attributes[] = {
     EBB_INT("axis", 0), EBB_INT("keepdims", 1), EBB_INT("select_last_index", 0), {0}};
 
 #define REDUCE(op, type)                                                                           \
-    EBB_OP(op, type "l", 1, type, infer_reduce), .host_inputs = EBB_INPUT(1),                      \
+    EBB_OP(op, type "l", 1, type, infer_reduce), .tile = tile_reduce, .host_inputs = EBB_INPUT(1), \
                                                  .attributes = reduce_attributes
 
 const ebb_schema ebb_reduction_schemas[] = {
-    {REDUCE("ReduceSum", "N")},
-    {REDUCE("ReduceMean", "N")},
-    {REDUCE("ReduceMax", "T")},
-    {REDUCE("ReduceMin", "T")},
+    {REDUCE("ReduceSum", "N"), .flags = EBB_SCHEMA_IN_PARTS},
+    {REDUCE("ReduceMean", "N"), .flags = EBB_SCHEMA_IN_PARTS},
+    {REDUCE("ReduceMax", "T"), .flags = EBB_SCHEMA_IN_PARTS},
+    {REDUCE("ReduceMin", "T"), .flags = EBB_SCHEMA_IN_PARTS},
     {REDUCE("ReduceProd", "N")},
     {REDUCE("ReduceL1", "N")},
     {REDUCE("ReduceL2", "N")},
     {REDUCE("ReduceSumSquare", "N")},
     {REDUCE("ReduceLogSum", "N")},
     {REDUCE("ReduceLogSumExp", "N")},
-    {EBB_OP("ArgMax", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
-    {EBB_OP("ArgMin", "N", 1, "l", infer_arg_reduce), .attributes = arg_attributes},
-    {EBB_OP("Hardmax", "F", 1, "F", ebb_infer_along_axis),
+    {EBB_OP("ArgMax", "N", 1, "l", infer_arg_reduce), .tile = tile_arg_reduce,
+     .attributes = arg_attributes},
+    {EBB_OP("ArgMin", "N", 1, "l", infer_arg_reduce), .tile = tile_arg_reduce,
+     .attributes = arg_attributes},
+    {EBB_OP("Hardmax", "F", 1, "F", ebb_infer_along_axis), .tile = ebb_tile_beside_axis,
      .attributes = EBB_ATTRIBUTES(EBB_INT("axis", -1))},
-    {EBB_OP("CumSum", "NI", 2, "N", infer_running), .host_inputs = EBB_INPUT(1),
-     .attributes = running_attributes},
-    {EBB_OP("CumProd", "NI", 2, "N", infer_running), .host_inputs = EBB_INPUT(1),
-     .attributes = running_attributes},
+    {EBB_OP("CumSum", "NI", 2, "N", infer_running), .tile = tile_running,
+     .host_inputs = EBB_INPUT(1), .attributes = running_attributes},
+    {EBB_OP("CumProd", "NI", 2, "N", infer_running), .tile = tile_running,
+     .host_inputs = EBB_INPUT(1), .attributes = running_attributes},
     {0},
 };

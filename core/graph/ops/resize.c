@@ -4,6 +4,7 @@
 
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 enum { DATA, ROI, SCALES, SIZES };
 
@@ -137,6 +138,44 @@ static ebb_status infer_resize(const ebb_inference *inference, ebb_error *error)
     return EBB_OK;
 }
 
+static bool is_unchanged(const ebb_inference *whole, int32_t axis) {
+    const ebb_attribute *axes = ebb_op_attribute(whole->op, "axes");
+    const int32_t rank = ebb_output_shape(whole)->rank;
+    int64_t place = axes && axes->count ? axes->count - 1 : axis;
+    while (axes && axes->count && place >= 0 && (axes->ints[place] + rank) % rank != axis) {
+        place--;
+    }
+    if (place < 0 || is_given(whole->inputs[SCALES])) {
+        return place < 0 || ebb_tensor_double_at(whole->inputs[SCALES], place) == 1;
+    }
+    return ebb_output_shape(whole)->dims[axis] == ebb_input_shape(whole, DATA)->dims[axis] &&
+           strcmp(ebb_op_string(whole->op, "keep_aspect_ratio_policy"), "stretch") == 0;
+}
+
+/* In each mode of coordinates an output lies within one input and three outputs of where the ratio
+ * of the two sizes puts it. That bound spares the core the kernels' arithmetic. */
+static ebb_cut tile_resize(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                           ebb_window *out_window) {
+    (void)out_window;
+    if (strcmp(ebb_op_string(whole->op, "coordinate_transformation_mode"), "tf_crop_and_resize") ==
+        0) {
+        return EBB_NO_CUT;
+    }
+    out_inputs[DATA] = output;
+    if (is_unchanged(whole, output.axis)) {
+        return is_given(whole->inputs[SCALES]) ? EBB_CUT : EBB_CUT_BY_ORIGIN;
+    }
+    const int64_t size = ebb_input_shape(whole, DATA)->dims[output.axis];
+    const double ratio = (double)size / (double)ebb_output_shape(whole)->dims[output.axis];
+    const char *mode = ebb_op_string(whole->op, "mode");
+    const double radius = strcmp(mode, "nearest") == 0 ? 0 : strcmp(mode, "linear") == 0 ? 1 : 2;
+    const double widening = ebb_op_int(whole->op, "antialias") ? fmax(2 * ratio, 1) : 1;
+    const double margin = 1 + ceil(3 * ratio) + ceil(radius * widening);
+    out_inputs[DATA].begin = (int64_t)fmax(floor((double)output.begin * ratio) - margin, 0);
+    out_inputs[DATA].end = (int64_t)fmin(ceil((double)output.end * ratio) + margin, (double)size);
+    return EBB_CUT_BY_ORIGIN;
+}
+
 static const ebb_attribute_rule resize_attributes[] = {
     EBB_INT("antialias", 0),
     EBB_MAY_HAVE("axes", INTS),
@@ -153,7 +192,7 @@ static const ebb_attribute_rule resize_attributes[] = {
 };
 
 const ebb_schema ebb_resize_schemas[] = {
-    {EBB_OP("Resize", "TFfl", 1, "T", infer_resize),
+    {EBB_OP("Resize", "TFfl", 1, "T", infer_resize), .tile = tile_resize,
      .host_inputs = EBB_INPUT(SCALES) | EBB_INPUT(SIZES), .layout_inputs = EBB_INPUT(DATA),
      .attributes = resize_attributes},
     {0},

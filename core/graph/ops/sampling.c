@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 #include "core/graph/ops/window.h"
 
 #define MAX_SAMPLING_RATIO 1024
@@ -94,6 +95,14 @@ static ebb_status infer_affine_grid(const ebb_inference *inference, ebb_error *e
     return EBB_OK;
 }
 
+static ebb_cut tile_grid(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                         ebb_window *out_window) {
+    (void)out_window;
+    (void)whole;
+    out_inputs[0] = out_inputs[1] = output;
+    return output.axis == 0 ? EBB_CUT : EBB_NO_CUT;
+}
+
 #define GRID_ATTRIBUTES                                                                            \
     EBB_INT("align_corners", 0), EBB_CHOICE("mode", "linear", "nearest", "cubic"),                 \
         EBB_CHOICE("padding_mode", "zeros", "border", "reflection")
@@ -107,8 +116,8 @@ const ebb_schema ebb_sampling_schemas[] = {
     {EBB_OP("MaxRoiPool", "FF", 2, "F", infer_max_roi_pool), .layout_inputs = EBB_INPUT(0),
      .attributes =
          EBB_ATTRIBUTES(EBB_MUST_HAVE("pooled_shape", INTS), EBB_FLOAT("spatial_scale", 1.0F))},
-    {EBB_OP("GridSample", "TF", 2, "T", infer_grid_sample), .layout_inputs = EBB_INPUT(0),
-     .attributes = EBB_ATTRIBUTES(GRID_ATTRIBUTES)},
+    {EBB_OP("GridSample", "TF", 2, "T", infer_grid_sample), .tile = tile_grid,
+     .layout_inputs = EBB_INPUT(0), .attributes = EBB_ATTRIBUTES(GRID_ATTRIBUTES)},
     {EBB_OP("SampleAxis", "TF", 2, "T", infer_sample_axis), .domain = EBB_DOMAIN,
      .attributes = EBB_ATTRIBUTES(GRID_ATTRIBUTES, EBB_MUST_HAVE("axis", INT))},
     {EBB_OP("AffineGrid", "Fl", 2, "F", infer_affine_grid), .host_inputs = EBB_INPUT(1),

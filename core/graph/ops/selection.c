@@ -1,6 +1,7 @@
 /* Ops that choose among their input's elements by value. */
 #include "core/graph/ops/families.h"
 #include "core/graph/ops/rules.h"
+#include "core/graph/ops/tiles.h"
 
 static ebb_status infer_top_k(const ebb_inference *inference, ebb_error *error) {
     ebb_shape *output = ebb_output_shape(inference);
@@ -72,7 +73,8 @@ static ebb_status infer_non_max_suppression(const ebb_inference *inference, ebb_
 }
 
 const ebb_schema ebb_selection_schemas[] = {
-    {EBB_OP("TopK", "Nl", 2, "Nl", infer_top_k), .host_inputs = EBB_INPUT(1),
+    {EBB_OP("TopK", "Nl", 2, "Nl", infer_top_k), .tile = ebb_tile_beside_axis,
+     .host_inputs = EBB_INPUT(1),
      .attributes =
          EBB_ATTRIBUTES(EBB_INT("axis", -1), EBB_INT("largest", 1), EBB_INT("sorted", 1))},
     {EBB_OP("Compress", "Tb", 2, "T", infer_compress), .flags = EBB_SCHEMA_SIZED_BY_DATA,

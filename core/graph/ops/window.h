@@ -26,10 +26,10 @@ EBB_MUST_CHECK ebb_status ebb_infer_transposed_window(const ebb_inference *infer
 
 /* Tiling rules, along the batch or a spatial axis. A tile that sees only padding needs an empty
  * span of the input. */
-bool ebb_tile_window(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
-                     ebb_window *out_window);
-bool ebb_tile_transposed_window(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
-                                ebb_window *out_window);
+ebb_cut ebb_tile_window(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                        ebb_window *out_window);
+ebb_cut ebb_tile_transposed_window(const ebb_inference *whole, ebb_span output,
+                                   ebb_span *out_inputs, ebb_window *out_window);
 
 /* The distance from the first tap to just past the last, on spatial axis `index`. */
 static inline int64_t ebb_window_reach(const ebb_window *window, int32_t index) {

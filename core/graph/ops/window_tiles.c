@@ -31,34 +31,34 @@ static void spread_span(ebb_window *window, int32_t index, int64_t size, ebb_spa
     window->pads_end[index] = (span->end - 1) * stride + reach - end;
 }
 
-static bool tile(const ebb_inference *whole, ebb_span output, span_rule rule, ebb_span *out_inputs,
-                 ebb_window *out_window) {
+static ebb_cut tile(const ebb_inference *whole, ebb_span output, span_rule rule,
+                    ebb_span *out_inputs, ebb_window *out_window) {
     const ebb_shape *shape = ebb_output_shape(whole);
     if (output.axis == EBB_CHANNEL_AXIS || output.axis >= shape->rank) {
-        return false;
+        return EBB_NO_CUT;
     }
     if (output.axis >= 0 &&
         (output.begin < 0 || output.begin >= output.end || output.end > shape->dims[output.axis])) {
-        return false;
+        return EBB_NO_CUT;
     }
     for (uint32_t i = 0; i < whole->input_count; i++) {
         const bool follows = whole->inputs[i] && (i == 0 || i == EBB_RESIDUAL_INPUT);
-        out_inputs[i] = follows ? output : (ebb_span){.axis = -1};
+        out_inputs[i] = follows ? output : EBB_WHOLE_SPAN;
     }
     *out_window = *whole->window;
     if (output.axis >= EBB_FIRST_SPATIAL_AXIS) {
         rule(out_window, output.axis - EBB_FIRST_SPATIAL_AXIS,
              ebb_input_shape(whole, 0)->dims[output.axis], &out_inputs[0]);
     }
-    return true;
+    return EBB_CUT;
 }
 
-bool ebb_tile_window(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
-                     ebb_window *out_window) {
+ebb_cut ebb_tile_window(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                        ebb_window *out_window) {
     return tile(whole, output, slide_span, out_inputs, out_window);
 }
 
-bool ebb_tile_transposed_window(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
-                                ebb_window *out_window) {
+ebb_cut ebb_tile_transposed_window(const ebb_inference *whole, ebb_span output,
+                                   ebb_span *out_inputs, ebb_window *out_window) {
     return tile(whole, output, spread_span, out_inputs, out_window);
 }

@@ -163,9 +163,9 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
 
 const cuda_op cuda_movement_ops[] = {
     {{MOVES("Concat", run_concat), .layouts = CUDA_ANY_LAYOUT}, 0},
-    {{.op = "ConstantOfShape", .run = run_broadcast}, 1},
+    {{.op = "ConstantOfShape", .run = run_broadcast, .reads_origins = 1}, 1},
     {{MOVES("DepthToSpace", run_blocks), .layouts = CUDA_ANY_LAYOUT}, true},
-    {{MOVES("Expand", run_broadcast), .in_place_inputs = CUDA_INPUT(0)}, 0},
+    {{MOVES("Expand", run_broadcast), .in_place_inputs = CUDA_INPUT(0), .reads_origins = 1}, 0},
     {{MOVES("Pad", run_pad), .layouts = CUDA_ANY_LAYOUT}, 0},
     {{MOVES("Slice", run_slice)}, 0},
     {{MOVES("SpaceToDepth", run_blocks), .layouts = CUDA_ANY_LAYOUT}, false},

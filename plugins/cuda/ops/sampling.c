@@ -30,13 +30,18 @@ static int32_t accept_resize(const ebb_step *step) {
            !ebb_op_int(step->op, "antialias");
 }
 
+static int64_t extent_of(const ebb_operand *operand, int32_t axis) {
+    return (operand->extent ? operand->extent : operand->dims)[axis];
+}
+
 static void read_scales(const ebb_step *step, double *out_scales) {
     const ebb_operand *input = step->inputs[DATA];
     const ebb_attribute *listed = ebb_op_attribute(step->op, "axes");
     const bool by_sizes = cuda_length(step->inputs[SIZES]) > 0;
     for (int32_t axis = 0; axis < input->rank; axis++) {
         out_scales[axis] =
-            by_sizes ? (double)step->outputs[0]->dims[axis] / (double)input->dims[axis] : 1;
+            by_sizes ? (double)extent_of(step->outputs[0], axis) / (double)extent_of(input, axis)
+                     : 1;
     }
     for (int64_t i = 0; !by_sizes && i < cuda_length(step->inputs[SCALES]); i++) {
         out_scales[listed && listed->count ? cuda_from_end(listed->ints[i], input->rank) : i] =
@@ -82,14 +87,19 @@ static cuda_resize_arguments describe_resize(const ebb_step *step) {
     ebb_strides(input, strides);
     for (int32_t i = 0; i < job.rank; i++) {
         const int32_t axis = ebb_stored_axis(output, job.rank - 1 - i);
-        job.axes[i] = (cuda_resized_axis){output->dims[axis], input->dims[axis], strides[axis],
-                                          .first_tap = -1};
+        cuda_resized_axis *own = &job.axes[i];
+        *own = (cuda_resized_axis){extent_of(output, axis), extent_of(input, axis), strides[axis],
+                                   .first_tap = -1};
         if (scales[axis] != 1) {
-            set_coordinates(&job.axes[i], mode, scales[axis], is_nearest);
-            job.axes[i].first_tap = job.tap_count;
+            set_coordinates(own, mode, scales[axis], is_nearest);
+            own->before += output->origin ? (double)output->origin[axis] : 0;
+            own->after -= input->origin ? (double)input->origin[axis] : 0;
+            own->first_tap = job.tap_count;
             job.tap_count += output->dims[axis];
             job.resized_axes++;
         }
+        own->outputs = output->dims[axis];
+        own->inputs = input->dims[axis];
     }
     return job;
 }
@@ -133,6 +143,7 @@ static ebb_status run_regions(const ebb_step *step, ebb_error *error) {
 
 const cuda_op cuda_sampling_ops[] = {
     {{.op = "Resize",
+      .reads_origins = 1,
       .accept = accept_resize,
       .measure = measure_resize,
       .run = run_resize,

@@ -1,0 +1,119 @@
+#include "core/schedule/tactics.h"
+
+/* With no limit in the way, larger tensors are streamed, in tiles of this working set. On the host
+ * that is no slower than running them whole: docs/tiling.md has the measurements. */
+#define USUAL_MOST_WHOLE_BYTES ((uint64_t)16 << 20)
+#define USUAL_TILE_BYTES ((uint64_t)8 << 20)
+
+/* Sizes are halved down to these. Smaller tiles would save less than planning them takes. */
+#define LEAST_TILE_BYTES ((uint64_t)16 << 10)
+#define MOST_HALVINGS 10
+#define MOST_LEAST_TILE_BYTES ((uint64_t)1 << 20)
+
+/* It has room for its key already, so that it takes as much whether or not it is cached. */
+static ebb_status create(const ebb_run *run, const ebb_stage *stage, ebb_tactic tactic,
+                         ebb_plan **out_plan, ebb_error *error) {
+    EBB_TRY(
+        ebb_plan_create(run->context, run->program, stage, run->slots, tactic, out_plan, error));
+    ebb_plan *plan = *out_plan;
+    if (!(plan->entry.key = ebb_region_allocate(&plan->region, 1, stage->most_key_bytes, error))) {
+        ebb_plan_destroy(plan);
+        return EBB_ERROR_MEMORY;
+    }
+    plan->entry.bytes = plan->entry.ledger_bytes = plan->region.total_bytes;
+    return EBB_OK;
+}
+
+static uint64_t bytes_of(const ebb_run *run, const ebb_plan *plan) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < run->program->device_count; i++) {
+        bytes += plan->arena_bytes[i];
+    }
+    for (uint32_t i = 0; i < plan->export_count; i++) {
+        bytes += plan->exports[i].action == EBB_EXPORT_NEW ? plan->exports[i].tensor->bytes : 0;
+    }
+    return bytes;
+}
+
+static uint64_t peak_in_the_making(const ebb_plan *plan) {
+    return plan->entry.ledger_bytes + plan->planning_bytes;
+}
+
+ebb_status ebb_plan_create_usual(const ebb_run *run, const ebb_stage *stage, ebb_plan **out_plan,
+                                 ebb_error *error) {
+    ebb_plan *whole = NULL;
+    EBB_TRY(create(run, stage, (ebb_tactic){0}, &whole, error));
+    const uint64_t bytes = whole->outline.whole_bytes = bytes_of(run, whole);
+    *out_plan = whole;
+    if (!run->context->tiles || run->program->device_count > 1 ||
+        bytes <= 2 * USUAL_MOST_WHOLE_BYTES) {
+        return EBB_OK;
+    }
+    ebb_plan *tiled = NULL;
+    const ebb_tactic tactic = {USUAL_MOST_WHOLE_BYTES, .tile_bytes = USUAL_TILE_BYTES};
+    if (create(run, stage, tactic, &tiled, error) != EBB_OK) {
+        ebb_plan_destroy(whole);
+        return error->status;
+    }
+    tiled->outline.whole_bytes = bytes;
+    const bool pays = bytes_of(run, tiled) < bytes - bytes / 8;
+    ebb_plan *kept = *out_plan = pays ? tiled : whole;
+    const uint64_t peak = peak_in_the_making(whole) + peak_in_the_making(tiled);
+    kept->planning_bytes = peak - kept->entry.ledger_bytes;
+    ebb_plan_destroy(pays ? whole : tiled);
+    return EBB_OK;
+}
+
+static ebb_status attempt(ebb_search *search, ebb_tactic tactic, ebb_plan_outline *out_outline,
+                          ebb_error *error) {
+    ebb_plan *plan = NULL;
+    EBB_TRY(create(search->run, search->stage, tactic, &plan, error));
+    *out_outline = plan->outline;
+    const uint64_t bytes = bytes_of(search->run, plan);
+    if (plan->outline.is_tiled && (!search->smallest.is_tiled || bytes < search->least_bytes)) {
+        search->least_bytes = bytes;
+        search->smallest = plan->outline;
+    }
+    if (!(search->is_over = search->consider(search, plan))) {
+        ebb_plan_destroy(plan);
+    }
+    return EBB_OK;
+}
+
+static ebb_status attempt_lean(ebb_search *search, ebb_plan_outline outline, ebb_error *error) {
+    outline.tactic.is_lean = true;
+    return outline.has_spare_workspace && !search->is_over
+               ? attempt(search, outline.tactic, &outline, error)
+               : EBB_OK;
+}
+
+/* Ever smaller tiles, each along the outermost axis and then the longest. */
+static ebb_status descend(ebb_search *search, bool recomputes, bool *out_could_recompute,
+                          ebb_error *error) {
+    const ebb_plan_outline *usual = &search->usual;
+    uint64_t least = usual->whole_bytes >> MOST_HALVINGS;
+    least = least < LEAST_TILE_BYTES        ? LEAST_TILE_BYTES
+            : least > MOST_LEAST_TILE_BYTES ? MOST_LEAST_TILE_BYTES
+                                            : least;
+    uint64_t size = usual->is_tiled ? USUAL_MOST_WHOLE_BYTES : usual->whole_bytes / 2;
+    for (; size >= least && !search->is_over; size /= 2) {
+        ebb_tactic tactic = {size, size / 2, .recomputes = recomputes};
+        ebb_plan_outline outline;
+        EBB_TRY(attempt(search, tactic, &outline, error));
+        *out_could_recompute |= outline.could_recompute;
+        if (outline.has_longer_axis && !search->is_over) {
+            tactic.takes_longest_axis = true;
+            EBB_TRY(attempt(search, tactic, &outline, error));
+            *out_could_recompute |= outline.could_recompute;
+        }
+    }
+    return EBB_OK;
+}
+
+ebb_status ebb_search_plans(ebb_search *search, ebb_error *error) {
+    EBB_TRY(attempt_lean(search, search->usual, error));
+    bool could_recompute = false;
+    EBB_TRY(search->run->context->tiles ? descend(search, false, &could_recompute, error) : EBB_OK);
+    EBB_TRY(could_recompute ? descend(search, true, &could_recompute, error) : EBB_OK);
+    return attempt_lean(search, search->smallest, error);
+}

@@ -1,0 +1,29 @@
+/* The plans that a stage can have, in the order in which they are preferred. The order depends on
+ * shapes and settings alone, so the least limit that a forecast finds in it is one that a run
+ * meets.
+ */
+#ifndef EBB_CORE_SCHEDULE_TACTICS_H
+#define EBB_CORE_SCHEDULE_TACTICS_H
+
+#include "core/schedule/run.h"
+
+/* Makes the plan that the stage has where there is room: whole, or tiled if it is very large. */
+EBB_MUST_CHECK ebb_status ebb_plan_create_usual(const ebb_run *run, const ebb_stage *stage,
+                                                ebb_plan **out_plan, ebb_error *error);
+
+/* A search among the others. Start it with the first four fields. */
+typedef struct ebb_search {
+    const ebb_run *run;
+    const ebb_stage *stage;
+    ebb_plan_outline usual;
+    /* Is shown each plan, and returns true to take it over and end the search. */
+    bool (*consider)(struct ebb_search *search, ebb_plan *plan);
+
+    bool is_over;
+    uint64_t least_bytes;
+    ebb_plan_outline smallest;
+} ebb_search;
+
+EBB_MUST_CHECK ebb_status ebb_search_plans(ebb_search *search, ebb_error *error);
+
+#endif
