@@ -58,7 +58,7 @@ def measure(request: LargeRequest, arguments: argparse.Namespace, folder: Path) 
         {"passes.disable": "tile"},
         {},
         {"memory.limit": f"{request.limit_mib}M"},
-        {"memory.limit": str(usual["least_limit_bytes"])},
+        {"memory.limit": str(usual["least_limit_bytes"] + 4096)},  # settings take room too
     ]
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(WorkerProcess("Ebb", arguments.build))) for _ in forms]
