@@ -191,7 +191,7 @@ static ebb_status plan_stage(ebb_planner *self, const ebb_tensor *slots, ebb_err
         EBB_TRY(plan_node(self, &stage->nodes[i], error));
     }
     const ebb_tactic *tactic = &plan->outline.tactic;
-    EBB_TRY(tactic->tile_bytes ? ebb_planner_tile(self, tactic, error) : EBB_OK);
+    EBB_TRY(tactic->size ? ebb_planner_tile(self, tactic, error) : EBB_OK);
     EBB_TRY(ebb_planner_assign_storage(self, error));
     return ebb_planner_add_up(self, error);
 }

@@ -72,8 +72,11 @@ typedef struct ebb_export {
 
 /* How to plan. Zeroed, every step runs whole, with the workspace that it prefers. */
 typedef struct ebb_tactic {
-    uint64_t most_whole_bytes; /* larger tensors are streamed where they can be */
-    uint64_t tile_bytes;       /* about what a pipeline's tiles take together; 0 for no pipelines */
+    /* Larger tensors are streamed where they can be, and a pipeline's tiles take about this much
+     * together. 0 for no pipelines. */
+    uint64_t size;
+    double
+        least_reuse; /* tiles grow until their results are this many times the weights they read */
     bool takes_longest_axis;
     bool recomputes; /* a large result, rather than keep it across a step that needs a whole axis */
     bool is_lean;

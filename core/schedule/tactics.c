@@ -1,9 +1,12 @@
 #include "core/schedule/tactics.h"
 
-/* With no limit in the way, larger tensors are streamed, in tiles of this working set. On the host
- * that is no slower than running them whole: docs/tiling.md has the measurements. */
-#define USUAL_MOST_WHOLE_BYTES ((uint64_t)16 << 20)
-#define USUAL_TILE_BYTES ((uint64_t)8 << 20)
+#include <math.h>
+
+/* With no limit in the way, larger tensors are streamed, in tiles of this working set and with this
+ * reuse of weights. On the host that takes about as long as running them whole, or less:
+ * docs/performance.md has the measurements. */
+#define USUAL_SIZE ((uint64_t)8 << 20)
+#define USUAL_REUSE 4
 
 /* Sizes are halved down to these. Smaller tiles would save less than planning them takes. */
 #define LEAST_TILE_BYTES ((uint64_t)16 << 10)
@@ -39,28 +42,34 @@ static uint64_t peak_in_the_making(const ebb_plan *plan) {
     return plan->entry.ledger_bytes + plan->planning_bytes;
 }
 
+/* Replaces the plan with one of that size, if that is clearly smaller. */
+static ebb_status improve(const ebb_run *run, uint64_t size, ebb_plan **plan, ebb_error *error) {
+    ebb_plan *former = *plan;
+    ebb_plan *tiled = NULL;
+    EBB_TRY(
+        create(run, former->stage, (ebb_tactic){size, .least_reuse = USUAL_REUSE}, &tiled, error));
+    tiled->outline.whole_bytes = former->outline.whole_bytes;
+    const bool pays = bytes_of(run, tiled) < bytes_of(run, former) / 8 * 7;
+    const uint64_t peak = peak_in_the_making(former) + peak_in_the_making(tiled);
+    *plan = pays ? tiled : former;
+    (*plan)->planning_bytes = peak - (*plan)->entry.ledger_bytes;
+    ebb_plan_destroy(pays ? former : tiled);
+    return EBB_OK;
+}
+
+/* A pipeline that reaches into a network's late layers has few tiles, because of their weights. So
+ * twice the size, which ends it earlier, may take less. */
 ebb_status ebb_plan_create_usual(const ebb_run *run, const ebb_stage *stage, ebb_plan **out_plan,
                                  ebb_error *error) {
-    ebb_plan *whole = NULL;
-    EBB_TRY(create(run, stage, (ebb_tactic){0}, &whole, error));
-    const uint64_t bytes = whole->outline.whole_bytes = bytes_of(run, whole);
-    *out_plan = whole;
-    if (!run->context->tiles || run->program->device_count > 1 ||
-        bytes <= 2 * USUAL_MOST_WHOLE_BYTES) {
-        return EBB_OK;
+    EBB_TRY(create(run, stage, (ebb_tactic){0}, out_plan, error));
+    (*out_plan)->outline.whole_bytes = bytes_of(run, *out_plan);
+    const bool may_tile = run->context->tiles && run->program->device_count == 1;
+    for (uint64_t size = USUAL_SIZE; may_tile && size <= 2 * USUAL_SIZE; size *= 2) {
+        if (bytes_of(run, *out_plan) > 4 * size && improve(run, size, out_plan, error) != EBB_OK) {
+            ebb_plan_destroy(*out_plan);
+            return error->status;
+        }
     }
-    ebb_plan *tiled = NULL;
-    const ebb_tactic tactic = {USUAL_MOST_WHOLE_BYTES, .tile_bytes = USUAL_TILE_BYTES};
-    if (create(run, stage, tactic, &tiled, error) != EBB_OK) {
-        ebb_plan_destroy(whole);
-        return error->status;
-    }
-    tiled->outline.whole_bytes = bytes;
-    const bool pays = bytes_of(run, tiled) < bytes - bytes / 8;
-    ebb_plan *kept = *out_plan = pays ? tiled : whole;
-    const uint64_t peak = peak_in_the_making(whole) + peak_in_the_making(tiled);
-    kept->planning_bytes = peak - kept->entry.ledger_bytes;
-    ebb_plan_destroy(pays ? whole : tiled);
     return EBB_OK;
 }
 
@@ -95,9 +104,10 @@ static ebb_status descend(ebb_search *search, bool recomputes, bool *out_could_r
     least = least < LEAST_TILE_BYTES        ? LEAST_TILE_BYTES
             : least > MOST_LEAST_TILE_BYTES ? MOST_LEAST_TILE_BYTES
                                             : least;
-    uint64_t size = usual->is_tiled ? USUAL_MOST_WHOLE_BYTES : usual->whole_bytes / 2;
+    uint64_t size = usual->is_tiled ? usual->tactic.size : usual->whole_bytes / 2;
     for (; size >= least && !search->is_over; size /= 2) {
-        ebb_tactic tactic = {size, size / 2, .recomputes = recomputes};
+        const double reuse = USUAL_REUSE * fmin((double)size / (2 * USUAL_SIZE), 0.5);
+        ebb_tactic tactic = {size, reuse, .recomputes = recomputes};
         ebb_plan_outline outline;
         EBB_TRY(attempt(search, tactic, &outline, error));
         *out_could_recompute |= outline.could_recompute;

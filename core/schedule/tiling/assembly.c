@@ -1,4 +1,6 @@
 /* Makes a pipeline of a group of jobs, and finds what it needs by walking it without data. */
+#include <math.h>
+
 #include "core/graph/ops/rules.h"
 #include "core/schedule/tiling/jobs.h"
 
@@ -68,6 +70,21 @@ static uint64_t working_bytes(const ebb_pipeline *pipeline, uint64_t *ending) {
         }
     }
     return peak;
+}
+
+/* Each round reads all the weights, and may transform them again. */
+static int64_t count_tiles(const ebb_pipeline *pipeline, const ebb_tactic *tactic,
+                           uint64_t *ending) {
+    double weights = 1;
+    double results = 0;
+    for (uint32_t i = 0; i < pipeline->pipe_count; i++) {
+        const ebb_pipe *pipe = &pipeline->pipes[i];
+        weights += pipe->whole && pipe->axis < 0 ? (double)pipe->whole->bytes : 0;
+        results += pipe->source == i ? (double)pipe->whole->bytes : 0;
+    }
+    const double tiles = fmin(ceil((double)working_bytes(pipeline, ending) / (double)tactic->size),
+                              results / weights / tactic->least_reuse);
+    return (int64_t)fmax(2, fmin(tiles, MOST_TILES));
 }
 
 /* A round is a whole number of the shortest member's rows if it can be, so that the rounds are
@@ -184,8 +201,7 @@ static ebb_status rehearse(ebb_jobs *jobs, ebb_job *const *members, ebb_pipeline
     if (!records) {
         return EBB_ERROR_MEMORY;
     }
-    const uint64_t tiles = 1 + (working_bytes(pipeline, ending) - 1) / jobs->tactic->tile_bytes;
-    set_pace(pipeline, members, ebb_clamp((int64_t)tiles, 2, MOST_TILES));
+    set_pace(pipeline, members, count_tiles(pipeline, jobs->tactic, ending));
     const ebb_device *device = planner->program->devices[step->device];
     pipeline->alignment = device ? device->definition.alignment : 1;
     EBB_TRY(ebb_pipeline_walk(&self.walker, records, error));

@@ -89,7 +89,7 @@ static inline uint32_t ebb_job_output_count(const ebb_job *job) {
 }
 
 static inline bool ebb_product_is_large(const ebb_jobs *jobs, const ebb_product *product) {
-    return product->tensor && product->tensor->bytes > jobs->tactic->most_whole_bytes;
+    return product->tensor && product->tensor->bytes > jobs->tactic->size;
 }
 
 /* Once the levels are settled. */
