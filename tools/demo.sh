@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Sets up, builds Ebb, and has a pretrained ResNet-50 say what is in a photograph.
+# Sets up, builds Ebb, and has a pretrained ResNet-50 say what is in a photograph. Then it
+# gives the model a request that is too large for its memory limit.
 #
 #   tools/demo.sh [IMAGE]
 set -euo pipefail
@@ -19,5 +20,12 @@ if [[ -z $photo ]]; then
     printf '\nA cup of espresso, photographed by Rachel Michetti (CC0): %s\n\n' "$photo"
 fi
 
-build/bin/ebb run "$model" --backends simd -i "x=$photo" --shape x=1x3x224x224 \
-    --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --top 5 --labels "$labels"
+run=(build/bin/ebb run "$model" --backends simd -i "x=$photo" --mean "0.485,0.456,0.406"
+    --std "0.229,0.224,0.225")
+"${run[@]}" --shape x=1x3x224x224 --top 5 --labels "$labels"
+
+large=(--shape x=1x3x1280x1280 --memory-limit 160M)
+printf '\nThe same at 1280x1280, under a limit of 160 MiB. Whole, it is refused:\n\n'
+"${run[@]}" "${large[@]}" --disable-pass tile 2>&1 || (($? == 4))
+printf '\nIn tiles it runs, and its memory ebbs afterwards:\n\n'
+"${run[@]}" "${large[@]}" --wait 2

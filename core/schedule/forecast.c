@@ -65,26 +65,40 @@ static ebb_footprint added_on(const ebb_run *run, const ebb_plan *plan, uint32_t
     return peak;
 }
 
-static ebb_footprint with_holdings(ebb_footprint added, const ebb_account *account) {
+/* Under a limit, `spared` bytes of the caches have made way. */
+static ebb_footprint with_holdings(ebb_footprint added, const ebb_account *account,
+                                   uint64_t spared) {
     static const ebb_purpose held[] = {EBB_PURPOSE_METADATA, EBB_PURPOSE_WEIGHTS, EBB_PURPOSE_CACHE,
                                        EBB_PURPOSE_EAGER};
     for (size_t i = 0; i < EBB_COUNT_OF(held); i++) {
         added.by_purpose[held[i]] += account->by_purpose[held[i]];
     }
+    added.by_purpose[EBB_PURPOSE_CACHE] -= spared;
     return added;
 }
 
+/* What the host's limit would take from the caches, of those that the plan is not. */
+static uint64_t spared_bytes(const ebb_run *run, const ebb_plan *plan) {
+    const ebb_account *host = run->context->tag.device;
+    const ebb_footprint peak = with_holdings(added_on(run, plan, 0), host, 0);
+    const uint64_t total = ebb_footprint_total(&peak);
+    const uint64_t excess = host->limit && total > host->limit ? total - host->limit : 0;
+    return excess + plan->entry.ledger_bytes <= peak.by_purpose[EBB_PURPOSE_CACHE] ? excess : 0;
+}
+
 static void add_up(const ebb_run *run, const ebb_plan *plan, ebb_forecast *forecast) {
+    const uint64_t spared = spared_bytes(run, plan);
     ebb_footprint all = {{0}};
     for (uint32_t device = 0; device < run->program->device_count; device++) {
         const ebb_footprint added = added_on(run, plan, device);
-        const ebb_footprint peak = with_holdings(added, run->lanes[device]->arena.tag.device);
+        const ebb_footprint peak =
+            with_holdings(added, run->lanes[device]->arena.tag.device, device ? 0 : spared);
         forecast->devices[device].peak_bytes = ebb_footprint_total(&peak);
         for (size_t purpose = 0; purpose < EBB_MAX_PURPOSES; purpose++) {
             all.by_purpose[purpose] += added.by_purpose[purpose];
         }
     }
-    all = with_holdings(all, &run->context->tag.ledger->total);
+    all = with_holdings(all, &run->context->tag.ledger->total, spared);
     memcpy(forecast->by_purpose, all.by_purpose, sizeof all.by_purpose);
     forecast->peak_bytes = ebb_footprint_total(&all);
 }
@@ -93,13 +107,20 @@ typedef struct lowering {
     ebb_search search; /* first, so that a pointer to it is one to this */
     ebb_forecast *forecast;
     uint64_t planning; /* the most that making any plan so far has taken */
+    ebb_tactic smallest;
 } lowering;
 
-/* Under a lower limit a run would make each plan before this one, and find it too large. */
+/* Under a lower limit a run would make this one too, before it came to one that fits. */
+static bool note_planning(ebb_search *search, const ebb_plan *plan) {
+    lowering *self = (lowering *)search;
+    self->planning = planning_need(plan) > self->planning ? planning_need(plan) : self->planning;
+    return false;
+}
+
 static bool lower_least_limits(ebb_search *search, ebb_plan *plan) {
     lowering *self = (lowering *)search;
     ebb_forecast *forecast = self->forecast;
-    self->planning = planning_need(plan) > self->planning ? planning_need(plan) : self->planning;
+    note_planning(search, plan);
     uint64_t for_all = 0;
     for (uint32_t device = 0; device < search->run->program->device_count; device++) {
         uint64_t *least = &forecast->devices[device].least_limit_bytes;
@@ -107,8 +128,10 @@ static bool lower_least_limits(ebb_search *search, ebb_plan *plan) {
         *least = own < *least ? own : *least;
         for_all = own > for_all ? own : for_all;
     }
-    forecast->least_limit_bytes =
-        for_all < forecast->least_limit_bytes ? for_all : forecast->least_limit_bytes;
+    if (for_all < forecast->least_limit_bytes) {
+        forecast->least_limit_bytes = for_all;
+        self->smallest = plan->outline.tactic;
+    }
     return false;
 }
 
@@ -118,7 +141,8 @@ static lowering start_lowering(const ebb_run *run, ebb_plan *usual, ebb_forecast
         forecast->devices[device].least_limit_bytes = UINT64_MAX;
     }
     lowering self = {
-        {run, usual->stage, usual->outline, .consider = lower_least_limits}, forecast, 0};
+        {run, usual->stage, usual->outline, note_planning, .consider = lower_least_limits},
+        .forecast = forecast};
     lower_least_limits(&self.search, usual);
     return self;
 }
@@ -139,7 +163,7 @@ static void tell(const ebb_stage *stage, const ebb_plan *plan, ebb_forecast *for
     }
 }
 
-/* The figures are those of the plan that a run would follow, or of the usual one if none fits. */
+/* The figures are those of the plan that a run would follow, or of the smallest if none fits. */
 static ebb_status foresee(ebb_run *run, void *argument, ebb_error *error) {
     ebb_forecast *forecast = argument;
     const ebb_stage *stage = run->program->main->first;
@@ -157,13 +181,16 @@ static ebb_status foresee(ebb_run *run, void *argument, ebb_error *error) {
     ebb_cache_release(plans, &plan->entry);
     EBB_TRY(ebb_search_plans(&lower.search, error));
     const ebb_status status = ebb_plan_acquire(run, stage, &plan, error);
-    EBB_TRY(status != EBB_OK && error->limit_bytes
-                ? ebb_plan_acquire_usual(run, stage, &plan, error)
-                : status);
+    const bool is_refused = status != EBB_OK && error->limit_bytes;
+    EBB_TRY(is_refused ? ebb_plan_create_by(run, stage, lower.smallest, &plan, error) : status);
     forecast->unknown_from = stage->next ? stage->next->nodes[0].node : NULL;
     add_up(run, plan, forecast);
     tell(stage, plan, forecast);
-    ebb_cache_release(plans, &plan->entry);
+    if (is_refused) {
+        ebb_plan_destroy(plan);
+    } else {
+        ebb_cache_release(plans, &plan->entry);
+    }
     return EBB_OK;
 }
 

@@ -142,7 +142,7 @@ static ebb_status add_step(ebb_planner *self, const ebb_task_node *task, const e
                         node->name);
     }
     step->device = ebb_program_device_index(self->program, device);
-    return measure(self, task, step, error);
+    return self->plan->outline.tactic.is_sketch ? EBB_OK : measure(self, task, step, error);
 }
 
 static ebb_status plan_node(ebb_planner *self, const ebb_task_node *task, ebb_error *error) {

@@ -80,6 +80,7 @@ typedef struct ebb_tactic {
     bool takes_longest_axis;
     bool recomputes; /* a large result, rather than keep it across a step that needs a whole axis */
     bool is_lean;
+    bool is_sketch; /* no kernel is measured: it cannot run, and needs no more than one that can */
 } ebb_tactic;
 
 /* What a search for another plan needs to know of one. */

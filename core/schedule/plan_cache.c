@@ -63,6 +63,11 @@ typedef struct fitting {
     ebb_error *refusal; /* of the plan that needs least */
 } fitting;
 
+static bool may_fit(ebb_search *search, const ebb_plan *sketch) {
+    ebb_error refusal;
+    return ebb_footprint_check(search->run, sketch, &refusal) == EBB_OK;
+}
+
 static bool take_if_it_fits(ebb_search *search, ebb_plan *plan) {
     fitting *self = (fitting *)search;
     ebb_error refusal;
@@ -87,7 +92,8 @@ ebb_status ebb_plan_acquire(const ebb_run *run, const ebb_stage *stage, ebb_plan
     if (ebb_footprint_check(run, *out_plan, error) == EBB_OK) {
         return EBB_OK;
     }
-    fitting self = {{run, stage, (*out_plan)->outline, .consider = take_if_it_fits}, NULL, error};
+    fitting self = {
+        {run, stage, (*out_plan)->outline, may_fit, .consider = take_if_it_fits}, NULL, error};
     ebb_cache_release(cache, &(*out_plan)->entry);
     const size_t key_bytes = write_key(run, stage, weights_beside(run));
     if ((*out_plan = find(run, key_bytes))) {

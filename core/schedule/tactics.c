@@ -9,13 +9,12 @@
 #define USUAL_REUSE 4
 
 /* Sizes are halved down to these. Smaller tiles would save less than planning them takes. */
-#define LEAST_TILE_BYTES ((uint64_t)16 << 10)
+#define LEAST_TILE_BYTES (16 << 10)
 #define MOST_HALVINGS 10
-#define MOST_LEAST_TILE_BYTES ((uint64_t)1 << 20)
+#define MOST_LEAST_TILE_BYTES (1 << 20)
 
-/* It has room for its key already, so that it takes as much whether or not it is cached. */
-static ebb_status create(const ebb_run *run, const ebb_stage *stage, ebb_tactic tactic,
-                         ebb_plan **out_plan, ebb_error *error) {
+ebb_status ebb_plan_create_by(const ebb_run *run, const ebb_stage *stage, ebb_tactic tactic,
+                              ebb_plan **out_plan, ebb_error *error) {
     EBB_TRY(
         ebb_plan_create(run->context, run->program, stage, run->slots, tactic, out_plan, error));
     ebb_plan *plan = *out_plan;
@@ -46,8 +45,8 @@ static uint64_t peak_in_the_making(const ebb_plan *plan) {
 static ebb_status improve(const ebb_run *run, uint64_t size, ebb_plan **plan, ebb_error *error) {
     ebb_plan *former = *plan;
     ebb_plan *tiled = NULL;
-    EBB_TRY(
-        create(run, former->stage, (ebb_tactic){size, .least_reuse = USUAL_REUSE}, &tiled, error));
+    EBB_TRY(ebb_plan_create_by(run, former->stage, (ebb_tactic){size, .least_reuse = USUAL_REUSE},
+                               &tiled, error));
     tiled->outline.whole_bytes = former->outline.whole_bytes;
     const bool pays = bytes_of(run, tiled) < bytes_of(run, former) / 8 * 7;
     const uint64_t peak = peak_in_the_making(former) + peak_in_the_making(tiled);
@@ -61,7 +60,7 @@ static ebb_status improve(const ebb_run *run, uint64_t size, ebb_plan **plan, eb
  * twice the size, which ends it earlier, may take less. */
 ebb_status ebb_plan_create_usual(const ebb_run *run, const ebb_stage *stage, ebb_plan **out_plan,
                                  ebb_error *error) {
-    EBB_TRY(create(run, stage, (ebb_tactic){0}, out_plan, error));
+    EBB_TRY(ebb_plan_create_by(run, stage, (ebb_tactic){0}, out_plan, error));
     (*out_plan)->outline.whole_bytes = bytes_of(run, *out_plan);
     const bool may_tile = run->context->tiles && run->program->device_count == 1;
     for (uint64_t size = USUAL_SIZE; may_tile && size <= 2 * USUAL_SIZE; size *= 2) {
@@ -73,57 +72,66 @@ ebb_status ebb_plan_create_usual(const ebb_run *run, const ebb_stage *stage, ebb
     return EBB_OK;
 }
 
-static ebb_status attempt(ebb_search *search, ebb_tactic tactic, ebb_plan_outline *out_outline,
-                          ebb_error *error) {
+static ebb_status offer(ebb_search *search, ebb_tactic tactic, ebb_error *error) {
     ebb_plan *plan = NULL;
-    EBB_TRY(create(search->run, search->stage, tactic, &plan, error));
-    *out_outline = plan->outline;
-    const uint64_t bytes = bytes_of(search->run, plan);
-    if (plan->outline.is_tiled && (!search->smallest.is_tiled || bytes < search->least_bytes)) {
-        search->least_bytes = bytes;
-        search->smallest = plan->outline;
-    }
+    EBB_TRY(ebb_plan_create_by(search->run, search->stage, tactic, &plan, error));
     if (!(search->is_over = search->consider(search, plan))) {
         ebb_plan_destroy(plan);
     }
     return EBB_OK;
 }
 
-static ebb_status attempt_lean(ebb_search *search, ebb_plan_outline outline, ebb_error *error) {
-    outline.tactic.is_lean = true;
-    return outline.has_spare_workspace && !search->is_over
-               ? attempt(search, outline.tactic, &outline, error)
-               : EBB_OK;
+/* Asking kernels about every tile can be slow, so a sketch goes first. A tactic that saves little
+ * on those before it is passed over, since smaller tiles take longer. */
+static ebb_status sketch(ebb_search *search, ebb_tactic tactic, ebb_plan_outline *out_outline,
+                         ebb_error *error) {
+    ebb_plan *plan = NULL;
+    tactic.is_sketch = true;
+    EBB_TRY(ebb_plan_create_by(search->run, search->stage, tactic, &plan, error));
+    tactic.is_sketch = false;
+    *out_outline = plan->outline;
+    const uint64_t bytes =
+        bytes_of(search->run, plan) + plan->entry.ledger_bytes + plan->record_bytes;
+    const bool saves =
+        plan->outline.is_tiled && bytes < search->least_bytes - search->least_bytes / 32;
+    const bool is_wanted = search->wants(search, plan) && saves;
+    ebb_plan_destroy(plan);
+    if (saves) {
+        search->least_bytes = bytes;
+        search->smallest = tactic;
+    }
+    search->could_recompute |= out_outline->could_recompute;
+    return is_wanted ? offer(search, tactic, error) : EBB_OK;
 }
 
 /* Ever smaller tiles, each along the outermost axis and then the longest. */
-static ebb_status descend(ebb_search *search, bool recomputes, bool *out_could_recompute,
-                          ebb_error *error) {
+static ebb_status descend(ebb_search *search, bool recomputes, ebb_error *error) {
     const ebb_plan_outline *usual = &search->usual;
-    uint64_t least = usual->whole_bytes >> MOST_HALVINGS;
-    least = least < LEAST_TILE_BYTES        ? LEAST_TILE_BYTES
-            : least > MOST_LEAST_TILE_BYTES ? MOST_LEAST_TILE_BYTES
-                                            : least;
+    const double least =
+        fmax(fmin(ldexp((double)usual->whole_bytes, -MOST_HALVINGS), MOST_LEAST_TILE_BYTES),
+             LEAST_TILE_BYTES);
     uint64_t size = usual->is_tiled ? usual->tactic.size : usual->whole_bytes / 2;
-    for (; size >= least && !search->is_over; size /= 2) {
+    for (; (double)size >= least && !search->is_over; size /= 2) {
         const double reuse = USUAL_REUSE * fmin((double)size / (2 * USUAL_SIZE), 0.5);
         ebb_tactic tactic = {size, reuse, .recomputes = recomputes};
         ebb_plan_outline outline;
-        EBB_TRY(attempt(search, tactic, &outline, error));
-        *out_could_recompute |= outline.could_recompute;
+        EBB_TRY(sketch(search, tactic, &outline, error));
         if (outline.has_longer_axis && !search->is_over) {
             tactic.takes_longest_axis = true;
-            EBB_TRY(attempt(search, tactic, &outline, error));
-            *out_could_recompute |= outline.could_recompute;
+            EBB_TRY(sketch(search, tactic, &outline, error));
         }
     }
     return EBB_OK;
 }
 
 ebb_status ebb_search_plans(ebb_search *search, ebb_error *error) {
-    EBB_TRY(attempt_lean(search, search->usual, error));
-    bool could_recompute = false;
-    EBB_TRY(search->run->context->tiles ? descend(search, false, &could_recompute, error) : EBB_OK);
-    EBB_TRY(could_recompute ? descend(search, true, &could_recompute, error) : EBB_OK);
-    return attempt_lean(search, search->smallest, error);
+    ebb_tactic lean = search->usual.tactic;
+    lean.is_lean = true;
+    EBB_TRY(search->usual.has_spare_workspace ? offer(search, lean, error) : EBB_OK);
+    search->least_bytes = UINT64_MAX;
+    EBB_TRY(search->run->context->tiles ? descend(search, false, error) : EBB_OK);
+    EBB_TRY(search->could_recompute ? descend(search, true, error) : EBB_OK);
+    search->smallest.is_lean = true;
+    return search->smallest.size && !search->is_over ? offer(search, search->smallest, error)
+                                                     : EBB_OK;
 }

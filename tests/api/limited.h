@@ -9,6 +9,7 @@
 #include "tests/support/session.h"
 
 #define ON_REF "runtime.backends=ref;runtime.threads=2;"
+#define WHOLE "passes.disable=tile;"
 #define ON_REMOTE "runtime.backends=remote;runtime.plugins=" TEST_PLUGIN("remote") ";"
 
 static inline ebb_memory_usage usage_of(const ebb_runtime *runtime) {

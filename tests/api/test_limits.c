@@ -59,7 +59,7 @@ static void a_request_that_cannot_fit_is_refused_before_it_allocates(void **stat
     ebb_tensor *small = make_image(20);
     for (size_t i = 0; i < 2; i++) {
         ebb_error error;
-        ebb_runtime *runtime = make_limited(ON_REF, keys[i], 2 << 20);
+        ebb_runtime *runtime = make_limited(ON_REF WHOLE, keys[i], 2 << 20);
         ebb_model *model = load_model(runtime, TEST_MODEL("convnet"));
         const ebb_plan_report plan = plan_for(model, large);
         assert_refused(try_run(model, large, NULL, &error), EBB_ERROR_MEMORY,

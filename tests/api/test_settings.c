@@ -57,19 +57,14 @@ static void names_of_backends_and_their_keys_are_checked_at_creation(void **stat
     }
 }
 
-/* The limit that these settings give, as the refusal of a large request reports it. */
 static uint64_t limit_of(const ebb_settings *settings) {
     ebb_error error;
     ebb_runtime *runtime = NULL;
     assert_ok(ebb_runtime_create(settings, &runtime, &error));
-    ebb_model *model = load_model(runtime, TEST_MODEL("convnet"));
-    ebb_tensor *input = make_floats((int64_t[]){1, 3, 256, 256}, 4, 1);
-    ebb_tensor *output = NULL;
-    assert_refused(ebb_model_run(model, NULL, &input, 1, &output, 1, NULL, &error),
-                   EBB_ERROR_MEMORY, "over the memory limit");
-    ebb_tensor_release(input);
-    finish(runtime, model);
-    return error.limit_bytes;
+    ebb_memory_usage usage = {.struct_size = sizeof usage};
+    ebb_runtime_memory(runtime, &usage);
+    finish(runtime, NULL);
+    return usage.limit_bytes;
 }
 
 static void sizes_are_read_as_people_write_them(void **state) {

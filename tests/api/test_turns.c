@@ -85,7 +85,7 @@ static void end(client *self) {
 static void runs_wait_their_turn_and_are_not_overtaken(void **state) {
     (void)state;
     ebb_error error;
-    ebb_runtime *runtime = make_runtime(ON_REF "memory.limit=8M", NULL);
+    ebb_runtime *runtime = make_runtime(ON_REF WHOLE "memory.limit=8M", NULL);
     ebb_model *model = load_model(runtime, TEST_MODEL("convnet"));
     ebb_tensor *images[] = {make_image(200), make_image(8), make_image(400)};
     _Atomic int clock = 0;

@@ -104,7 +104,7 @@ static void the_least_limit_is_enough_and_a_byte_less_is_refused(void **state) {
     ebb_tensor *output = NULL;
     open_under_limit(self, least - 1);
     assert_refused(ebb_model_run(self->model, NULL, &input, 1, &output, 1, NULL, &error),
-                   EBB_ERROR_MEMORY, "MiB on cuda");
+                   EBB_ERROR_MEMORY, "iB on cuda");
     assert_int_equal(error.needed_bytes, least);
     assert_int_equal(card_usage(self->runtime).purpose_bytes[EBB_PURPOSE_ACTIVATIONS], 0);
     serve(self, SHORT_FRAMES);

@@ -87,7 +87,11 @@ int main(int argc, char **argv) {
     ebb_runtime *runtime = start_runtime("2");
     ebb_model *model = NULL;
     check(ebb_runtime_load_backend(runtime, argv[2], &error), &error);
-    check(ebb_model_load(runtime, argv[1], NULL, &model, &error), &error);
+    ebb_settings *whole = NULL; /* in tiles, the large request would leave little to give back */
+    check(ebb_settings_create(&whole, &error), &error);
+    check(ebb_settings_set(whole, "passes.disable", "tile", &error), &error);
+    check(ebb_model_load(runtime, argv[1], whole, &model, &error), &error);
+    ebb_settings_release(whole);
     require(runs_on(model, argv[2]), "the backend took no node");
     for (int request = 0; request < 3; request++) {
         serve(model, SMALL_FRAMES);

@@ -1,4 +1,4 @@
-/* A host plugin with an op of its own and a Relu. Its setting `fault` makes it misbehave. */
+/* A host plugin with two ops of its own and a Relu. Its setting `fault` makes it misbehave. */
 #include <ebb/plugin.h>
 
 #define GREEDY_WORKSPACE_BYTES ((uint64_t)8 << 20)
@@ -29,6 +29,33 @@ static ebb_status run_twice(const ebb_step *step, ebb_error *error) {
     for (int64_t i = 0; i < count; i++) {
         output[i] = input[i];
         output[count + i] = input[i] * ebb_op_float(step->op, "scale");
+    }
+    return EBB_OK;
+}
+
+/* org.example.Differences: each element of a vector less the one before. It can run in tiles. */
+static ebb_status infer_differences(const ebb_step *step, ebb_result_shape *const *out_shapes,
+                                    ebb_error *error) {
+    const ebb_status status = infer_twice(step, out_shapes, error);
+    const int64_t count = out_shapes[0]->dims[0] / 2;
+    out_shapes[0]->dims[0] = count > 0 ? count - 1 : -1;
+    return status;
+}
+
+static int32_t tile_differences(const ebb_step *step, const ebb_tile_span *output,
+                                ebb_tile_span *const *out_inputs) {
+    out_inputs[0]->axis = 0;
+    out_inputs[0]->begin = output->begin;
+    out_inputs[0]->end = output->end + (has_fault(step->host, "overreach") ? 2 : 1);
+    return 1;
+}
+
+static ebb_status run_differences(const ebb_step *step, ebb_error *error) {
+    (void)error;
+    const float *input = step->inputs[0]->data;
+    float *output = step->outputs[0]->data;
+    for (int64_t i = 0; i < step->outputs[0]->dims[0]; i++) {
+        output[i] = input[i + 1] - input[i];
     }
     return EBB_OK;
 }
@@ -74,6 +101,13 @@ static ebb_status add_ops(const ebb_host *host, ebb_error *error) {
                                      .domain = "org.example",
                                      .op = "Twice",
                                      .run = run_twice};
+    ebb_op_definition differences = twice;
+    differences.name = "Differences";
+    differences.infer = infer_differences;
+    differences.tile = tile_differences;
+    ebb_kernel differences_kernel = twice_kernel;
+    differences_kernel.op = "Differences";
+    differences_kernel.run = run_differences;
     /* As built against a later header, with a field that this Ebb does not know. */
     const struct {
         ebb_kernel known;
@@ -87,6 +121,8 @@ static ebb_status add_ops(const ebb_host *host, ebb_error *error) {
               UINT64_MAX};
     ebb_status status = host->add_op(host, &twice, error);
     status = status == EBB_OK ? host->add_kernel(host, &twice_kernel, error) : status;
+    status = status == EBB_OK ? host->add_op(host, &differences, error) : status;
+    status = status == EBB_OK ? host->add_kernel(host, &differences_kernel, error) : status;
     return status == EBB_OK ? host->add_kernel(host, &relu.known, error) : status;
 }
 

@@ -54,7 +54,9 @@ class Builder:
         return self.g.constant(self.g.array(*shape) * np.float32(2 / math.sqrt(fan)))
 
     def window(self, x, strides):
-        kernel = [min(k, size) for k, size in zip(self.each(x, 1, 2, 3, 3, 5), x.sizes, strict=True)]
+        kernel = [
+            min(k, size) for k, size in zip(self.each(x, 1, 2, 3, 3, 5), x.sizes, strict=True)
+        ]
         dilations = [self.pick(1, 1, 2, 3) if size > 15 else 1 for size in x.sizes]
         reach = [(k - 1) * d + 1 for k, d in zip(kernel, dilations, strict=True)]
         pads = [self.random.randrange(k) for k in 2 * kernel]
@@ -138,7 +140,9 @@ class Builder:
     def normalisation(self, x):
         g, count = self.g, x.channels
         forms = [
-            lambda: g.BatchNormalization(x.value, *(g.weight(count) for _ in range(3)), np.ones(count, "f")),
+            lambda: g.BatchNormalization(
+                x.value, *(g.weight(count) for _ in range(3)), np.ones(count, "f")
+            ),
             lambda: g.InstanceNormalization(x.value, g.weight(count), g.weight(count)),
             lambda: g.Softmax(x.value, axis=self.random.randrange(1, len(x.shape))) * 8,
             lambda: x.value - g.ReduceMean(x.value, [self.random.randrange(len(x.shape))]) / 2,

@@ -7,6 +7,7 @@ import pytest
 from onnx.helper import make_node
 
 from support import BUILD_DIR, ebb, ebb_json, make_model, model_file
+from tiling_support import WHOLE
 
 MIB = 1 << 20
 
@@ -70,7 +71,7 @@ def test_under_a_limit_kernels_get_their_least_workspace_before_a_request_is_ref
 
 @pytest.mark.parametrize("limit", ["memory.limit=2M", "model.memory_limit=2M", "memory.limit=1K"])
 def test_over_a_limit_the_figures_are_printed_and_the_exit_code_is_4(model, limit):
-    done = ebb("plan", model, "--shape", "1024x256", "--set", limit, "--json")
+    done = ebb("plan", model, "--shape", "1024x256", "--set", limit, *WHOLE, "--json")
     plan = json.loads(done.stdout)
     assert (done.returncode, plan["fits"]) == (4, False)
     assert plan["limit_bytes"] < 4 * MIB < plan["least_limit_bytes"]
@@ -78,8 +79,9 @@ def test_over_a_limit_the_figures_are_printed_and_the_exit_code_is_4(model, limi
 
 
 def test_a_request_larger_than_the_machine_is_planned_without_memory(model):
-    plan = ebb_json("plan", model, "--shape", f"{1 << 34}x256")
+    plan = ebb_json("plan", model, "--shape", f"{1 << 34}x256", *WHOLE)
     assert (plan["largest_live_bytes"], plan["fits"]) == (64 << 40, False)
+    assert ebb_json("plan", model, "--shape", f"{1 << 34}x256")["largest_live_bytes"] < 8 << 30
 
 
 def test_of_ranges_the_largest_request_is_planned(model):

@@ -94,7 +94,8 @@ def test_names_stay_text_in_a_page(tmp_path, command):
 @pytest.mark.parametrize("command", ["plan", "soak"])
 def test_a_page_says_when_requests_are_over_the_limit(tmp_path, command):
     path = tmp_path / "page.html"
-    done = ebb(command, write_model(tmp_path, MARKUP), "--memory-limit", "2M", "--report", path)
+    flags = ("--memory-limit", "2M", "--disable-pass", "tile", "--report", path)
+    done = ebb(command, write_model(tmp_path, MARKUP), *flags)
     page = Page(path)
     assert done.returncode == 4
     assert page.find("p", "alarm") and not page.find("script")

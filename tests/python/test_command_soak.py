@@ -109,7 +109,8 @@ def test_without_a_success_there_is_no_mean(model):
 @pytest.mark.release
 def test_release_after_decides_whether_an_arena_stays(model):
     def kept_bytes(time):
-        report = ebb_json("soak", model, *shapes(4096, 2048), "--runs", 2, "--release-after", time)
+        flags = ("--runs", 2, "--release-after", time, "--disable-pass", "tile")
+        report = ebb_json("soak", model, *shapes(4096, 2048), *flags)
         return report["rss_end_bytes"] - report["rss_loaded_bytes"]
 
     assert kept_bytes("0") < 4 * MIB and kept_bytes("never") > 30 * MIB
@@ -130,7 +131,7 @@ def test_one_large_request_among_thousands_shows_in_the_samples(tmp_path):
     constants = {"unlucky": [13], "many": [32 * MIB]}
     path = model_file(make_model(nodes, {"x": (np.float32, ["n"])}, ["y"], constants), tmp_path)
     flags = ["--shape", "1..3000", "--runs", 3000, "--release-after", 0, "--backends", "ref"]
-    samples = ebb_json("soak", path, *flags)["samples"]
+    samples = ebb_json("soak", path, *flags, "--disable-pass", "tile")["samples"]
     assert [sample["run"] for sample in samples] == list(range(0, 3001, 8))
     assert max(sample["rss_bytes"] for sample in samples) < 32 * MIB
     (spike,) = (s["highest"] for s in samples if s["highest"]["ledger_bytes"] > 32 * MIB)

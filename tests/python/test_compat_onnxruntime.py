@@ -91,7 +91,7 @@ def test_failures_are_caught_by_the_originals_names(monkeypatch):
     with pytest.raises(ValueError, match="'right' is missing"):
         session_of().run(None, {"left": TOTAL})
     with pytest.raises(errors.Fail) as caught:
-        session_of("upsampler").run(None, LARGE)
+        session_of("upsampler").run(None, {"mel": np.ones((1, 80, 8000), np.float32)})
     assert caught.value.needed_bytes > caught.value.limit_bytes == 2 << 20
 
 

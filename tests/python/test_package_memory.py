@@ -18,7 +18,7 @@ LARGE = (1, 80, 20_000)  # for the upsampler, over 60 MiB of activations
 
 def upsampler(**options):
     runtime = ebb.Runtime({"memory.release_after": "never"}, backends=["simd"], **options)
-    return runtime.load(built_model("upsampler"), name="vocoder")
+    return runtime.load(built_model("upsampler"), {"passes.disable": "tile"}, name="vocoder")
 
 
 def test_a_plan_states_the_peak_that_the_run_then_has():
@@ -34,6 +34,13 @@ def test_a_plan_states_the_peak_that_the_run_then_has():
     assert largest.bytes == 4 * np.prod(largest.shape) == 4 * 8 * 96 * LARGE[2]
     (step,) = (step for step in plan.steps if step.node == plan.peak_node)
     assert step.activation_bytes >= largest.bytes
+
+
+def test_a_plan_says_which_steps_run_in_tiles():
+    model = ebb.Runtime(backends=["simd"], memory_limit="16M").load(built_model("upsampler"))
+    (resize,) = (step for step in model.plan(LARGE).steps if step.node.op == "Resize")
+    assert (resize.region, resize.axis) == (1, 2) and resize.tile_count > 4
+    assert model.run(np.ones(LARGE, np.float32))[0].shape == (1, 1, 96 * LARGE[2])
 
 
 def test_a_plan_names_the_node_where_knowledge_ends():
@@ -74,8 +81,8 @@ def test_the_least_limit_of_a_plan_is_enough():
 def test_a_model_has_a_limit_of_its_own():
     runtime = ebb.Runtime(backends=["simd"])
     with pytest.raises(ebb.MemoryLimitError) as caught:
-        runtime.load(built_model("upsampler"), memory_limit="8M").run(np.ones(LARGE, np.float32))
-    assert caught.value.limit_bytes == 8 * MIB
+        runtime.load(built_model("upsampler"), memory_limit="4M").run(np.ones(LARGE, np.float32))
+    assert caught.value.limit_bytes == 4 * MIB
 
 
 def test_threads_take_turns_under_the_limit_while_another_trims():

@@ -29,9 +29,12 @@ class Request:
         count = len(report["outputs"])
         return [np.load(self.folder / f"output_{i}.npy") for i in range(count)], report
 
-    def refusal(self, *flags):
+    def text(self, command, *flags):
+        return ebb(command, *self.arguments, *flags).stdout
+
+    def refusal(self, *flags, code=4):
         done = ebb("run", *self.arguments, *flags)
-        assert done.returncode == 4, done.stderr
+        assert done.returncode == code, done.stderr
         return done.stderr
 
     def assert_fits(self, size, expected):

@@ -122,5 +122,10 @@ ebb_status job_finish(job *work, ebb_error *error) {
 void print_memory(const json_t *report) {
     print_line("peak memory    %s in the ledger, %s resident", bytes_at(report, "peak_bytes").text,
                bytes_at(report, "rss_peak_bytes").text);
+    const json_t *later = json_object_get(report, "after_wait");
+    if (later) {
+        print_line("%4.0f s later   %s in the ledger, %s resident", number_at(later, "seconds"),
+                   bytes_at(later, "ledger_bytes").text, bytes_at(later, "rss_bytes").text);
+    }
     print_line("left at exit   %.0f bytes", number_at(report, "bytes_at_exit"));
 }

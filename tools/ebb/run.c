@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "tools/ebb/command.h"
 #include "tools/ebb/describe.h"
@@ -11,11 +12,12 @@
 #include "tools/ebb/inputs.h"
 #include "tools/ebb/npy.h"
 #include "tools/ebb/pages.h"
+#include "tools/ebb/process.h"
 #include "tools/ebb/samples.h"
 #include "tools/ebb/settings.h"
 
 enum { PREVIEWED = 6 };
-enum { OUTPUT, TOP, LABELS };
+enum { OUTPUT, TOP, LABELS, WAIT };
 
 static const flag flags[] = {
     [OUTPUT] = {"--output", "DIR", "write output_0.npy, output_1.npy, ... to this folder",
@@ -23,6 +25,9 @@ static const flag flags[] = {
     [TOP] = {"--top", "N", "list the N largest entries of the first output", .least = 1,
              .most = 1000},
     [LABELS] = {"--labels", "FILE", .help = "name those entries by the lines of this file"},
+    [WAIT] = {"--wait", "SECONDS",
+              "stay idle for this long afterwards, and show what is still held", .least = 1,
+              .most = 3600},
 };
 
 static const flag_group output_flags = {"Outputs", flags, COUNT_OF(flags)};
@@ -172,6 +177,16 @@ static ebb_status run_watched(job *work, double *out_ms, ebb_error *error) {
     return EBB_OK;
 }
 
+static ebb_status wait_and_report(job *work, int64_t seconds, ebb_error *error) {
+    nanosleep(&(struct timespec){.tv_sec = seconds}, NULL);
+    return report_add(work->report,
+                      json_pack("{s{sI sI so}}", "after_wait", "seconds", (json_int_t)seconds,
+                                "ledger_bytes",
+                                (json_int_t)ledger_usage(work->runtime).current_bytes, "rss_bytes",
+                                measured_value(resident_bytes())),
+                      error);
+}
+
 static ebb_status run_once(job *work, const json_t *labels, ebb_error *error) {
     double run_ms = 0;
     TRY(job_prepare_to_run(work, error));
@@ -184,6 +199,8 @@ static ebb_status run_once(job *work, const json_t *labels, ebb_error *error) {
     TRY(report_add(work->report,
                    json_pack("{sf so}", "run_ms", run_ms, "outputs", describe_outputs(work)),
                    error));
+    const int64_t wait = flag_number(work->line, &flags[WAIT], 0);
+    TRY(wait ? wait_and_report(work, wait, error) : EBB_OK);
     const int64_t top = flag_number(work->line, &flags[TOP], 0);
     return top ? report_top(work, top, labels, error) : EBB_OK;
 }

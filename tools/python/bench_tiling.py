@@ -61,12 +61,17 @@ def measure(request: LargeRequest, arguments: argparse.Namespace, folder: Path) 
         {"memory.limit": str(usual["least_limit_bytes"] + 4096)},  # settings take room too
     ]
     with ExitStack() as stack:
-        workers = [stack.enter_context(closing(WorkerProcess("Ebb", arguments.build))) for _ in forms]
+        workers = [
+            stack.enter_context(closing(WorkerProcess("Ebb", arguments.build))) for _ in forms
+        ]
         for form, worker in zip(forms, workers, strict=True):
             settings = form | {"runtime.backends": request.backend, "memory.release_after": "never"}
-            worker.ask("start", "ebb", asdict(Setup(str(model), arguments.threads, None, settings)), path)
+            worker.ask(
+                "start", "ebb", asdict(Setup(str(model), arguments.threads, None, settings)), path
+            )
         rounds = [
-            [worker.ask("time_runs", [path])[0] for worker in workers] for _ in range(arguments.rounds)
+            [worker.ask("time_runs", [path])[0] for worker in workers]
+            for _ in range(arguments.rounds)
         ]
         error = difference(workers[2].outputs(path, folder), workers[0].outputs(path, folder))
     times = [list(one) for one in zip(*rounds, strict=True)]

@@ -138,7 +138,7 @@ class Model:
         int,
         int,
         int,
-        list[tuple[int, int, int]],
+        list[tuple[int, int, int, int, int, int]],
         list[tuple[str, int, int, _Shape, int]],
         list[tuple[str, int, int]],
     ]: ...

@@ -88,6 +88,11 @@ class PlannedStep:
     activation_bytes: int
     """The tensors that are alive during it, outputs included."""
     workspace_bytes: int
+    region: int
+    """The tiled region that it is in, counted from 1; or 0. The bytes are then the region's."""
+    axis: int
+    """Of its result, along which it is cut; or -1."""
+    tile_count: int
 
 
 @dataclass(frozen=True)

@@ -162,8 +162,9 @@ static void write_step(void *user, const ebb_planned_step_info *step) {
 static PyObject *read_step(py_records *records) {
     ebb_planned_step_info step;
     py_records_read(records, &step, sizeof step);
-    return Py_BuildValue("nKK", (Py_ssize_t)step.node, (unsigned long long)step.activation_bytes,
-                         (unsigned long long)step.workspace_bytes);
+    return Py_BuildValue("nKKIiK", (Py_ssize_t)step.node, (unsigned long long)step.activation_bytes,
+                         (unsigned long long)step.workspace_bytes, step.region, step.axis,
+                         (unsigned long long)step.tile_count);
 }
 
 static void write_tensor(void *user, const ebb_live_tensor_info *tensor) {

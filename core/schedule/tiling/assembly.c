@@ -4,8 +4,10 @@
 #include "core/graph/ops/rules.h"
 #include "core/schedule/tiling/jobs.h"
 
-/* Beyond this, walking the rounds would take a noticeable time. */
+/* Beyond these, walking the rounds would take a noticeable time. */
 #define MOST_TILES 16384
+#define MOST_CALLS 2e6
+#define MOST_PARTS 65536
 /* Kernels work on rows in blocks of this many, or of a divisor of it. */
 #define ROW_BLOCK 4
 /* A member's tiles soon repeat, and one that looks like any of its last few is not measured. */
@@ -20,6 +22,7 @@ typedef struct rehearsal {
         uint64_t looks[REMEMBERED_TILES];
         size_t count;
     } * seen; /* by member */
+    bool is_sketch;
 } rehearsal;
 
 static void add_pipes(ebb_pipeline *pipeline, const ebb_job *job, uint32_t at) {
@@ -84,11 +87,21 @@ static int64_t count_tiles(const ebb_pipeline *pipeline, const ebb_tactic *tacti
     }
     const double tiles = fmin(ceil((double)working_bytes(pipeline, ending) / (double)tactic->size),
                               results / weights / tactic->least_reuse);
-    return (int64_t)fmax(2, fmin(tiles, MOST_TILES));
+    return (int64_t)fmax(2, fmin(tiles, fmin(MOST_TILES, MOST_CALLS / pipeline->member_count)));
+}
+
+/* A mean of parts is the mean only if they are equal. Best is one for each tile or a few more, and
+ * failing that as many as there can be. */
+static int64_t count_parts(int64_t rows, int64_t tiles) {
+    int64_t parts = 1;
+    for (int64_t more = 2; more <= ebb_min(rows, MOST_PARTS) && parts < tiles; more++) {
+        parts = rows % more ? parts : more;
+    }
+    return parts;
 }
 
 /* A round is a whole number of the shortest member's rows if it can be, so that the rounds are
- * alike and kernels keep few states. A mean of parts is the mean only if they are equal. */
+ * alike and kernels keep few states. */
 static void set_pace(ebb_pipeline *pipeline, ebb_job *const *jobs, int64_t tiles) {
     int64_t shortest = INT64_MAX;
     for (uint32_t at = 0; at < pipeline->member_count; at++) {
@@ -102,10 +115,8 @@ static void set_pace(ebb_pipeline *pipeline, ebb_job *const *jobs, int64_t tiles
         if (!jobs[at]->reduces) {
             continue;
         }
-        member->part_rows = ebb_max(member->row_count / ebb_pipeline_tiles(pipeline), 1);
-        while (member->row_count % member->part_rows) {
-            member->part_rows--;
-        }
+        member->part_rows =
+            member->row_count / count_parts(member->row_count, ebb_pipeline_tiles(pipeline));
         member->row_count /= member->part_rows;
         pipeline->pipes[member->first_pipe + member->node->input_count].rows.count =
             member->row_count;
@@ -137,7 +148,7 @@ static uint64_t looks_of(const ebb_frame *frame) {
 static ebb_status measure(ebb_walker *walker, uint32_t member, ebb_frame *frame, ebb_error *error) {
     rehearsal *self = (rehearsal *)walker;
     struct memory *seen = &self->seen[member];
-    if (!frame->node->kernel->definition.measure) {
+    if (self->is_sketch || !frame->node->kernel->definition.measure) {
         return EBB_OK;
     }
     const uint64_t looks = looks_of(frame);
@@ -195,7 +206,8 @@ static ebb_status rehearse(ebb_jobs *jobs, ebb_job *const *members, ebb_pipeline
         &planner->plan->region,
         &step->demand,
         ending ? ebb_region_allocate(scratch, pipeline->member_count, sizeof *self.seen, error)
-               : NULL};
+               : NULL,
+        jobs->tactic->is_sketch};
     void *records =
         self.seen ? ebb_region_allocate(scratch, 1, ebb_walk_bytes(pipeline), error) : NULL;
     if (!records) {

@@ -70,8 +70,10 @@ static int32_t best_axis(const ebb_jobs *jobs, const ebb_job *job) {
     return jobs->tactic->takes_longest_axis ? longest : outermost;
 }
 
+/* Whether it is a reduction that could take its source a piece at a time. */
 static bool may_reduce(const ebb_job *job) {
-    return ebb_node_has(job->step->node, EBB_SCHEMA_IN_PARTS) && job->follow;
+    return ebb_node_has(job->step->node, EBB_SCHEMA_IN_PARTS) && job->follow &&
+           is_within_stretch(job->inputs) && job->inputs->source->job->cuts;
 }
 
 static void choose_and_pass_back(const ebb_jobs *jobs, ebb_job *job) {
@@ -90,7 +92,7 @@ static void choose_and_pass_back(const ebb_jobs *jobs, ebb_job *job) {
 /* A reduction goes along with its source: as any op does, or else in parts. */
 static void follow_source(ebb_job *job) {
     const ebb_product *source = job->inputs[0].source;
-    if (!is_within_stretch(&job->inputs[0]) || source->job->reduces) {
+    if (source->job->reduces) {
         return;
     }
     const ebb_planned_tensor *input = job->step->operands[0];
