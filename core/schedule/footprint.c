@@ -51,9 +51,12 @@ ebb_footprint ebb_stage_footprint(const ebb_run *run, const ebb_plan *plan, uint
         }
     }
     if (device == 0) {
-        bytes[EBB_PURPOSE_ACTIVATIONS] += plan->record_bytes;
+        /* A pipeline's records are gone before the results get their handles. */
+        const uint64_t handles = run->new_results * ebb_block_charge(sizeof(ebb_tensor));
+        bytes[EBB_PURPOSE_ACTIVATIONS] +=
+            plan->record_bytes > handles ? plan->record_bytes - handles : 0;
         bytes[EBB_PURPOSE_CACHE] = plan->entry.ledger_bytes + plan->state_bytes;
-        bytes[EBB_PURPOSE_METADATA] += run->new_results * ebb_block_charge(sizeof(ebb_tensor));
+        bytes[EBB_PURPOSE_METADATA] += handles;
     }
     return result;
 }

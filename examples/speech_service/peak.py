@@ -15,7 +15,7 @@ import onnx
 import ebb
 
 SAMPLES_PER_FRAME = 256
-FRAMES_PER_ID = 2  # speech has more, and so fewer ids than are planned for
+FRAMES_PER_ID = 2  # at a length_scale of 1. Speech has more, and so fewer ids than are planned for
 MARGIN = 1.02  # the voice itself has more plans to keep, and values that cross their stages
 
 
@@ -35,9 +35,9 @@ def planned_peak(voice: Path, seconds: float) -> int:
     """The `memory.limit` under which such a sentence fits, with the environment's settings."""
     if not 0 < seconds <= 600:
         raise ValueError(f"a sentence takes more than 0 and at most 600 seconds, not {seconds}")
-    sample_rate = json.loads(Path(f"{voice}.json").read_bytes())["audio"]["sample_rate"]
-    frames = math.ceil(seconds * sample_rate / SAMPLES_PER_FRAME)
-    ids = math.ceil(frames / FRAMES_PER_ID)
+    description = json.loads(Path(f"{voice}.json").read_bytes())
+    frames = math.ceil(seconds * description["audio"]["sample_rate"] / SAMPLES_PER_FRAME)
+    ids = math.ceil(frames / max(FRAMES_PER_ID * description["inference"]["length_scale"], 1))
 
     with ebb.Runtime(memory_limit="none", environment=True) as runtime:
         with runtime.load(voice):

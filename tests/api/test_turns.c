@@ -218,11 +218,11 @@ static void a_plan_and_a_backends_load_wait_for_a_run_like_any_other(void **stat
     ebb_tensor *other = make_image(9);
     for (int of_model = 0; of_model < 2; of_model++) {
         const char *key = of_model ? "model.memory_limit" : "memory.limit";
-        ebb_runtime *runtime = make_limited(ON_REF, key, 1 << 20);
+        ebb_runtime *runtime = make_limited(ON_REF WHOLE, key, 1 << 20);
         ebb_model *model = load_model(runtime, TEST_MODEL("convnet"));
         assert_refused(try_run(model, large, NULL, &error), EBB_ERROR_MEMORY, "needs at least");
         finish(runtime, model);
-        runtime = make_limited(ON_REF, key, error.needed_bytes);
+        runtime = make_limited(ON_REF WHOLE, key, error.needed_bytes);
         model = load_model(runtime, TEST_MODEL("convnet"));
         _Atomic int clock = 0;
         client holder = {model, large, true, .clock = &clock};

@@ -93,14 +93,14 @@ static void the_planned_peak_is_the_ledgers(void **state) {
 
 static void the_least_limit_is_enough_and_a_byte_less_is_refused(void **state) {
     service *self = *state;
-    const uint64_t least = plan_for(self, 2000).least_limit_bytes;
+    const uint64_t least = plan_for(self, 6000).least_limit_bytes;
     open_under_limit(self, least);
-    serve(self, 2000);
+    serve(self, 6000);
     assert_in_range(card_usage(self->runtime).peak_bytes, 1, least);
     finish(self->runtime, self->model);
 
     ebb_error error;
-    ebb_tensor *input = make_request(2000);
+    ebb_tensor *input = make_request(6000);
     ebb_tensor *output = NULL;
     open_under_limit(self, least - 1);
     assert_refused(ebb_model_run(self->model, NULL, &input, 1, &output, 1, NULL, &error),

@@ -3,7 +3,7 @@
 #include "tools/ebb/npy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    const file_bytes file = {(const char *)data, size};
+    const file_bytes file = {(const char *)data, size, false};
     ebb_tensor *tensor = NULL;
     ebb_error error = {0};
     const ebb_status status = npy_recognize(file)

@@ -27,7 +27,7 @@ def run(text, folder) -> str:
     ("page", "expected"),
     [
         ("README.md", r"^\d+\n\(1, 10\)"),
-        ("docs/python.md", r"it needs \d+ of 67108864\n.*ebb_memory_current_bytes"),
+        ("docs/python.md", r"it needs \d+ of 1048576\n.*ebb_memory_current_bytes"),
         (
             "docs/eager.md",
             r"^\[1.0, -2.0, 3.0\]\ntensor\(\[1., 1., 0.\]\)\n"

@@ -39,7 +39,7 @@ def test_a_plan_states_the_peak_that_the_run_then_has():
 def test_a_plan_says_which_steps_run_in_tiles():
     model = ebb.Runtime(backends=["simd"], memory_limit="16M").load(built_model("upsampler"))
     (resize,) = (step for step in model.plan(LARGE).steps if step.node.op == "Resize")
-    assert (resize.region, resize.axis) == (1, 2) and resize.tile_count > 4
+    assert resize.region > 0 and resize.axis == 2 and resize.tile_count > 4
     assert model.run(np.ones(LARGE, np.float32))[0].shape == (1, 1, 96 * LARGE[2])
 
 

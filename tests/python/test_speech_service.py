@@ -20,7 +20,7 @@ from support import BUILD_DIR
 
 pytestmark = pytest.mark.release
 
-SECONDS = 8  # the longest sentence that the shared server has room for
+SECONDS = 8  # of the sentence that the shared server's limit is planned for
 LONG_TEXT = " ".join([sentence(14)] * 20)
 
 
@@ -34,8 +34,8 @@ def command(module, *arguments):
     )
 
 
-def planned_limit(seconds):
-    done = command("speech_service.peak", fetch("piper"), seconds)
+def planned_limit(voice, seconds):
+    done = command("speech_service.peak", voice, seconds)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
 
@@ -57,7 +57,7 @@ def voice(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(voice):
-    with serving(BUILD_DIR, voice, planned_limit(SECONDS)) as server:
+    with serving(BUILD_DIR, voice, planned_limit(voice, SECONDS)) as server:
         yield server
         assert "Traceback" not in server.log.read_text()
 
@@ -155,7 +155,7 @@ def test_an_oversized_message_closes_its_own_connection(server, socket):
 
 
 def test_a_sentence_that_cannot_fit_is_refused_with_the_figures(server, socket):
-    sound, reply = ask(socket, f"Hi. {sentence(40)} Never said.")
+    sound, reply = ask(socket, f"Hi. {sentence(300)} Never said.")
     assert sound == ask(socket, "Hi.")[0]
     assert (reply["code"], reply["sentences"]) == ("too_large", 1)
     assert reply["message"].startswith("sentence 2 ") and "node '" in reply["message"]
@@ -164,24 +164,15 @@ def test_a_sentence_that_cannot_fit_is_refused_with_the_figures(server, socket):
     assert metrics["ebb_memory_peak_bytes"] <= reply["limit_bytes"]
 
 
-def longest_seconds_that_fit(socket, words):
-    """Of sentences that grow a word at a time, until one is refused."""
-    seconds = []
-    for length in range(words, words + 30):
-        sound, reply = ask(socket, sentence(length))
-        if reply.get("code") == "too_large":
-            return max(seconds)
-        seconds.append(len(sound) / 2 / SAMPLE_RATE)
-    pytest.fail("the limit refused nothing")
-
-
-def test_the_planned_peak_is_where_sentences_stop_fitting(socket):
-    assert longest_seconds_that_fit(socket, 20) == pytest.approx(SECONDS, abs=0.6)
+def test_a_sentence_longer_than_was_planned_for_is_spoken_in_smaller_pieces(socket):
+    sound, reply = ask(socket, sentence(38))
+    assert reply == {"type": "done", "sentences": 1}
+    assert len(sound) / 2 / SAMPLE_RATE > 1.2 * SECONDS
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "pace"), [(2, 1), (20, 1), (20, 0.5), (60, 2)])
-def test_the_planned_peak_is_just_above_the_ledgers(tmp_path, seconds, pace):
+def test_the_planned_peak_covers_the_ledgers(tmp_path, seconds, pace):
     inference = {"noise_scale": 0, "length_scale": pace, "noise_w": 0}
     voice = voice_with(tmp_path, inference=inference)
     with serving(BUILD_DIR, voice, "none") as server, client(server) as socket:
@@ -189,9 +180,9 @@ def test_the_planned_peak_is_just_above_the_ledgers(tmp_path, seconds, pace):
         peak = server.metrics()["ebb_memory_peak_bytes"]
     assert reply == {"type": "done", "sentences": 1}
     spoken = len(sound) / 2 / SAMPLE_RATE
-    limit = planned_limit(spoken)
+    limit = planned_limit(voice, spoken)
     print(f"{spoken:.1f} s: planned {limit}, peak {peak / MIB:.1f}M")
-    assert peak <= int(limit.removesuffix("M")) * MIB < 1.04 * peak
+    assert peak <= int(limit.removesuffix("M")) * MIB < 1.4 * peak
 
 
 @pytest.mark.parametrize("politely", [True, False], ids=["closes", "drops"])

@@ -70,7 +70,7 @@ def trial(python, voice):
     assert [result for result in results if isinstance(result, str)] == []
     with endpoint.connect() as socket:
         socket.recv()
-        assert ask(socket, sentence(120))[1]["limit_bytes"] == limit
+        assert ask(socket, sentence(300))[1]["limit_bytes"] == limit
         assert ask(socket, "Hi.")[1]["type"] == "done"
 
     time.sleep(soak_service.EBB_SECONDS)

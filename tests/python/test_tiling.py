@@ -230,7 +230,7 @@ def test_a_strangers_kernel_and_op_run_in_tiles(tmp_path):
 def test_a_tiling_rule_that_reaches_outside_its_input_is_an_error(tmp_path):
     g = Graph()
     request = on_sample(g, differences(g), tmp_path, "--set", "sample.fault=overreach")
-    message = request.refusal(*limit("2M"), code=3)
+    message = request.refusal(*limit("2M"), code=1)
     assert "Differences on sample): its tiling rule gives a bad span of input 0" in message
 
 

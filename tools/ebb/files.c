@@ -24,7 +24,7 @@ static ebb_status map_open_file(int descriptor, const char *path, file_bytes *ou
     if (bytes == MAP_FAILED) {
         return FAIL_ON_FILE(error, EBB_ERROR_INPUT, "read", path);
     }
-    *out_file = (file_bytes){bytes, (size_t)facts.st_size};
+    *out_file = (file_bytes){bytes, (size_t)facts.st_size, true};
     return EBB_OK;
 }
 
@@ -41,6 +41,19 @@ ebb_status file_map(const char *path, file_bytes *out_file, ebb_error *error) {
 
 void file_unmap(file_bytes file) {
     munmap((void *)file.bytes, file.size);
+}
+
+void file_copy(void *destination, file_bytes file, size_t size) {
+    const size_t most = (size_t)2 << 20;
+    for (size_t at = 0; at < size; at += most) {
+        const char *source = file.bytes + at;
+        const size_t count = size - at < most ? size - at : most;
+        memcpy((char *)destination + at, source, count);
+        if (file.is_mapped) {
+            const size_t lead = (uintptr_t)source % (size_t)getpagesize();
+            madvise((void *)(source - lead), lead + count, MADV_DONTNEED);
+        }
+    }
 }
 
 bool file_starts_with(file_bytes file, const char *signature) {

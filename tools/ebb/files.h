@@ -10,11 +10,15 @@
 typedef struct file_bytes {
     const char *bytes;
     size_t size;
+    bool is_mapped;
 } file_bytes;
 
 /* Fails with EBB_ERROR_INPUT. */
 EBB_MUST_CHECK ebb_status file_map(const char *path, file_bytes *out_file, ebb_error *error);
 void file_unmap(file_bytes file);
+/* Copies its first bytes, and lets their pages go as it does, so that they are not resident twice.
+ */
+void file_copy(void *destination, file_bytes file, size_t size);
 
 bool file_starts_with(file_bytes file, const char *signature);
 

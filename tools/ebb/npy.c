@@ -132,7 +132,7 @@ static ebb_status take_header(file_bytes *file, layout *array, ebb_error *error)
     char *header = strndup(file->bytes + header_at, length);
     const ebb_status status = header ? parse_header(header, array, error) : OUT_OF_MEMORY(error);
     free(header);
-    *file = (file_bytes){file->bytes + data_at, file->size - data_at};
+    *file = (file_bytes){file->bytes + data_at, file->size - data_at, file->is_mapped};
     return status;
 }
 
@@ -150,15 +150,15 @@ static size_t stored_index(const layout *array, size_t index) {
     return stored;
 }
 
-static void copy_elements(const layout *array, const char *data, elements all) {
+static void copy_elements(const layout *array, file_bytes data, elements all) {
     const size_t width = ebb_dtype_bytes(array->dtype);
     char *to = all.data;
-    if (all.count > 0 && !array->fortran_order && !array->big_endian) {
-        memcpy(to, data, all.count * width);
+    if (!array->fortran_order && !array->big_endian) {
+        file_copy(to, data, all.count * width);
         return;
     }
     for (size_t index = 0; index < all.count; index++) {
-        const char *from = data + stored_index(array, index) * width;
+        const char *from = data.bytes + stored_index(array, index) * width;
         for (size_t byte = 0; byte < width; byte++) {
             *to++ = from[array->big_endian ? width - 1 - byte : byte];
         }
@@ -180,7 +180,7 @@ ebb_status npy_parse(file_bytes file, ebb_tensor **out_tensor, ebb_error *error)
                     bytes, file.size);
     }
     TRY(ebb_tensor_create(array.dtype, array.shape.dims, array.shape.rank, out_tensor, error));
-    copy_elements(&array, file.bytes, elements_of(*out_tensor));
+    copy_elements(&array, file, elements_of(*out_tensor));
     return EBB_OK;
 }
 
