@@ -89,7 +89,7 @@ void ebb_variable_release(ebb_variable *variable) {
     ebb_variable_drop(variable);
 }
 
-const ebb_tensor *ebb_variable_describe(const ebb_variable *variable) {
+const ebb_tensor *ebb_variable_description(const ebb_variable *variable) {
     return &variable->description;
 }
 
@@ -239,7 +239,7 @@ ebb_status ebb_function_save_for_backward(ebb_function_call *call, ebb_variable 
 
 /* ---- Gradients and optimizers ---- */
 
-int32_t ebb_variable_grad_role(ebb_variable *variable) {
+ebb_grad_role ebb_variable_grad_role(ebb_variable *variable) {
     return ebb_leaf_role(variable);
 }
 
@@ -269,8 +269,8 @@ ebb_status ebb_variable_backward(ebb_variable *result, ebb_variable *grad, uint3
         result, ebb_backward_from(result, grad, flags & EBB_BACKWARD_KEEP_TAPE, error), error);
 }
 
-ebb_status ebb_optimizer_create(int32_t method, ebb_variable *const *parameters, size_t count,
-                                ebb_optimizer **out_optimizer, ebb_error *error) {
+ebb_status ebb_optimizer_create(ebb_optimizer_method method, ebb_variable *const *parameters,
+                                size_t count, ebb_optimizer **out_optimizer, ebb_error *error) {
     EBB_ENSURE_ERROR(error);
     EBB_REQUIRE(out_optimizer, error);
     *out_optimizer = NULL;

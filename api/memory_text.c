@@ -133,7 +133,7 @@ static void put_prometheus(writer *self, ebb_runtime *runtime, const ebb_memory_
     }
 }
 
-size_t ebb_runtime_memory_text(ebb_runtime *runtime, int32_t format, char *buffer,
+size_t ebb_runtime_memory_text(ebb_runtime *runtime, ebb_text_format format, char *buffer,
                                size_t capacity) {
     writer self = {.buffer = buffer, .capacity = capacity, .separator = ""};
     ebb_memory_usage total = {.struct_size = sizeof total};

@@ -14,8 +14,8 @@ static int by_address(const void *left, const void *right) {
     return (first > second) - (first < second);
 }
 
-ebb_status ebb_optimizer_make(int32_t method, ebb_variable *const *parameters, size_t count,
-                              ebb_optimizer **out_optimizer, ebb_error *error) {
+ebb_status ebb_optimizer_make(ebb_optimizer_method method, ebb_variable *const *parameters,
+                              size_t count, ebb_optimizer **out_optimizer, ebb_error *error) {
     if (method != EBB_OPTIMIZER_SGD && method != EBB_OPTIMIZER_ADAM) {
         return EBB_FAIL(error, EBB_ERROR_ARGUMENT, "%d is no optimizer's method", method);
     }

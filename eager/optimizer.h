@@ -6,7 +6,7 @@
 
 struct ebb_optimizer {
     ebb_eager *eager; /* which the parameters hold */
-    int32_t method;
+    ebb_optimizer_method method;
     pthread_mutex_t lock; /* for a step */
     size_t count;
     struct ebb_parameter {
@@ -17,9 +17,9 @@ struct ebb_optimizer {
 };
 
 /* As the public functions of like names, with pointers that have been checked. */
-EBB_MUST_CHECK ebb_status ebb_optimizer_make(int32_t method, ebb_variable *const *parameters,
-                                             size_t count, ebb_optimizer **out_optimizer,
-                                             ebb_error *error);
+EBB_MUST_CHECK ebb_status ebb_optimizer_make(ebb_optimizer_method method,
+                                             ebb_variable *const *parameters, size_t count,
+                                             ebb_optimizer **out_optimizer, ebb_error *error);
 void ebb_optimizer_destroy(ebb_optimizer *optimizer);
 EBB_MUST_CHECK ebb_status ebb_optimizer_update(ebb_optimizer *optimizer,
                                                const ebb_optimizer_options *options,

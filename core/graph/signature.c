@@ -63,7 +63,10 @@ static ebb_status check_counts(const ebb_node *node, ebb_error *error) {
             return EBB_FAIL(error, EBB_ERROR_MODEL, "input %u is missing", i);
         }
     }
-    const uint32_t outputs = schema->flags & EBB_SCHEMA_VARIADIC_OUTPUTS ? node->output_count : 1;
+    const uint32_t outputs = schema->flags & EBB_SCHEMA_VARIADIC_OUTPUTS ? node->output_count
+                             : schema->flags & EBB_SCHEMA_FROM_PLUGIN
+                                 ? (uint32_t)strlen(schema->outputs)
+                                 : 1;
     for (uint32_t i = 0; i == 0 || i < outputs; i++) {
         if (i >= node->output_count || !node->outputs[i]) {
             return EBB_FAIL(error, EBB_ERROR_MODEL, "output %u is missing", i);

@@ -85,11 +85,17 @@ static ebb_status add_op(const ebb_host *host, const ebb_op_definition *given, e
     return EBB_OK;
 }
 
-static ebb_status check_device(const ebb_device_definition *device, ebb_error *error) {
+static ebb_status check_device(const ebb_plugin *plugin, const ebb_device_definition *device,
+                               ebb_error *error) {
     if (!device->name || !device->allocate || !device->release || !device->create_stream ||
         !device->destroy_stream || !device->copy || !device->wait) {
         return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
                         "a device needs struct_size, name, allocate, release and streams");
+    }
+    if (!device->name[0] || strcmp(device->name, "host") == 0 ||
+        ebb_plugin_device(plugin, device->name)) {
+        return EBB_FAIL(error, EBB_ERROR_ARGUMENT, "a device needs a name of its own, not '%.64s'",
+                        device->name);
     }
     if (device->alignment < EBB_HOST_ALIGNMENT || (device->alignment & (device->alignment - 1))) {
         return EBB_FAIL(error, EBB_ERROR_ARGUMENT,
@@ -121,7 +127,7 @@ static ebb_status add_device(const ebb_host *host, const ebb_device_definition *
         return error->status;
     }
     ebb_copy_versioned(&device->definition, sizeof device->definition, given);
-    EBB_TRY(check_device(&device->definition, error));
+    EBB_TRY(check_device(plugin, &device->definition, error));
     ebb_device_set_limit(device, plugin->services->device_limit(plugin->services->settings,
                                                                 plugin->descriptor.name));
     device->account.device = device->definition.name;

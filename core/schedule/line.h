@@ -14,7 +14,7 @@
 /* When to give up. Zeroed, never. */
 typedef struct ebb_patience {
     uint64_t deadline; /* on the clock of ebb_now_nanoseconds; 0 for none */
-    int (*should_stop)(void *user);
+    bool (*should_stop)(void *user);
     void *user;
 } ebb_patience;
 

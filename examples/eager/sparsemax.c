@@ -7,7 +7,7 @@
 static ebb_status forward(ebb_function_call *call, ebb_variable *const *inputs,
                           ebb_variable **outputs, ebb_error *error) {
     formula f = {.eager = call->eager, .error = error};
-    const int64_t length = ebb_tensor_dims(ebb_variable_describe(inputs[0]))[1];
+    const int64_t length = ebb_tensor_dims(ebb_variable_description(inputs[0]))[1];
     ebb_variable *columns = integer(&f, length);
     ebb_variable *axis = integer(&f, -1);
     ebb_variable *one = number(&f, 1);

@@ -4,6 +4,7 @@ foreach(file ${files})
 endforeach()
 target_link_libraries(test_eager PRIVATE sparsemax)
 target_link_libraries(test_eager_memory PRIVATE sparsemax)
+set_tests_properties(test_allocation_failure PROPERTIES LABELS sweep)
 
 # Only `ctest --build-config slow` runs this one.
 add_test(NAME test_threads_at_length CONFIGURATIONS slow COMMAND test_threads 100000)

@@ -4,7 +4,7 @@
 
 #include "tests/api/limited.h"
 
-static int stop_at_zero(void *user) {
+static bool stop_at_zero(void *user) {
     return --*(int *)user <= 0;
 }
 
@@ -54,9 +54,9 @@ static void note_step(void *user, size_t node, uint64_t nanoseconds) {
     }
 }
 
-static int note_question(void *user) {
+static bool note_question(void *user) {
     ((client *)user)->asked++;
-    return 0;
+    return false;
 }
 
 static void *serve(void *argument) {

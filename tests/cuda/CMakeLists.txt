@@ -43,6 +43,7 @@ add_dependencies(cuda_application ebb_cuda cuda_double)
 foreach(name caches failures machines tensors)
   ebb_add_test(test_cuda_${name}.c cuda_application cuda_double)
 endforeach()
+set_tests_properties(test_cuda_failures PROPERTIES LABELS sweep)
 
 # One program for both drivers. On a GPU it reads the whole card's figures, so it runs alone.
 add_executable(test_cuda_contract test_cuda_contract.c)

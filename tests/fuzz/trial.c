@@ -66,7 +66,7 @@ static ebb_tensor *make_input(const ebb_port_info *port, const uint8_t *data, si
 }
 
 /* A deadline in steps, so that a run goes the same way each time. */
-static int is_overdue(void *steps) {
+static bool is_overdue(void *steps) {
     return ++*(int *)steps > MOST_STEPS;
 }
 

@@ -16,7 +16,8 @@ int main(int argc, char **argv) {
     }
     ebb_settings_release(settings);
 
-    const int32_t format = strcmp(argv[3], "json") == 0 ? EBB_TEXT_JSON : EBB_TEXT_PROMETHEUS;
+    const ebb_text_format format =
+        strcmp(argv[3], "json") == 0 ? EBB_TEXT_JSON : EBB_TEXT_PROMETHEUS;
     char text[16384];
     const size_t length = ebb_runtime_memory_text(runtime, format, NULL, 0);
     require(ebb_runtime_memory_text(runtime, format, text, 20) == length && strlen(text) == 19,

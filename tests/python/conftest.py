@@ -1,5 +1,7 @@
 import os
 import sys
+import zlib
+from collections import defaultdict
 
 import pytest
 
@@ -9,6 +11,8 @@ import cards  # noqa: E402  it imports support
 import support  # noqa: E402
 
 sys.path.insert(0, str(support.PACKAGE_DIR))
+
+FEW_CASES = 10
 
 # In sanitizer builds, onednn has only the tests that name it: most of its code is a library's.
 CPU_BACKENDS = ["ref", "simd", pytest.param("onednn", marks=pytest.mark.release)]
@@ -62,6 +66,30 @@ def configure(monkeypatch, tmp_path):
         monkeypatch.setenv("EBB_CONFIG", str(tmp_path / "ebb.ini"))
 
     return configure
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--sample",
+        action="store_true",
+        help=f"run a fixed third of each test's cases, and no fewer than {FEW_CASES}",
+    )
+
+
+@pytest.hookimpl(trylast=True)  # after the choice by marks
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--sample"):
+        return
+    families = defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("gpu"):
+            families[item.path, item.originalname].append(item)
+    left_out = set()
+    for cases in families.values():
+        cases.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        left_out.update(cases[max(FEW_CASES, len(cases) // 3) :])
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def fail_if_skipped_in_ci(report):

@@ -52,8 +52,10 @@ def test_the_manual_has_every_flag_in_a_commands_help(command):
     assert {"--json"} <= flags <= set(re.findall(r"--[a-z-]+", manual))
 
 
-def test_version_is_the_librarys():
-    assert re.fullmatch(r"ebb \d+\.\d+\.\d+\n", ebb("--version").stdout)
+def test_version_is_the_librarys_and_the_headers():
+    header = (support.ROOT / "api/include/ebb/types.h").read_text()
+    major, minor = re.findall(r"#define EBB_VERSION_M\w+ (\d+)", header)
+    assert re.fullmatch(rf"ebb {major}\.{minor}\.\d+\n", ebb("--version").stdout)
 
 
 @pytest.mark.parametrize(

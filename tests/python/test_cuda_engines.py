@@ -76,7 +76,13 @@ def survey(folder, profile, command, model, *flags):
 
 
 @pytest.fixture(
-    params=[(H100, "fp32"), (H100, "tf32"), (H100, "fp16"), (T4, "fp32"), (T4, "fp16")],
+    params=[
+        (H100, "fp32"),
+        (T4, "fp16"),
+        pytest.param((H100, "tf32"), marks=pytest.mark.slow),
+        pytest.param((H100, "fp16"), marks=pytest.mark.slow),
+        pytest.param((T4, "fp32"), marks=pytest.mark.slow),
+    ],
     ids=lambda pair: f"{pair[0]['deviceName']}-{pair[1]}",
 )
 def assert_engines_fit(request, tmp_path):

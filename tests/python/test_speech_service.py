@@ -172,17 +172,21 @@ def test_a_sentence_longer_than_was_planned_for_is_spoken_in_smaller_pieces(sock
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "pace"), [(2, 1), (20, 1), (20, 0.5), (60, 2)])
-def test_the_planned_peak_covers_the_ledgers(tmp_path, seconds, pace):
+def test_a_sentence_is_spoken_under_its_planned_limit_which_is_near_its_free_peak(tmp_path, seconds, pace):
     inference = {"noise_scale": 0, "length_scale": pace, "noise_w": 0}
     voice = voice_with(tmp_path, inference=inference)
+    words = sentence(int(2.8 * seconds / pace))
     with serving(BUILD_DIR, voice, "none") as server, client(server) as socket:
-        sound, reply = ask(socket, sentence(int(2.8 * seconds / pace)))
+        sound, reply = ask(socket, words)
         peak = server.metrics()["ebb_memory_peak_bytes"]
     assert reply == {"type": "done", "sentences": 1}
     spoken = len(sound) / 2 / SAMPLE_RATE
     limit = planned_limit(voice, spoken)
     print(f"{spoken:.1f} s: planned {limit}, peak {peak / MIB:.1f}M")
-    assert peak <= int(limit.removesuffix("M")) * MIB < 1.4 * peak
+    assert 0.9 * peak < int(limit.removesuffix("M")) * MIB < 1.4 * peak
+    with serving(BUILD_DIR, voice, limit) as server, client(server) as socket:
+        limited_sound, reply = ask(socket, words)
+    assert (reply, len(limited_sound)) == ({"type": "done", "sentences": 1}, len(sound))
 
 
 @pytest.mark.parametrize("politely", [True, False], ids=["closes", "drops"])
@@ -198,8 +202,9 @@ def test_a_client_that_leaves_ends_its_request(server, politely):
     assert count(after, "done") == count(before, "done")
 
 
-def test_a_client_that_leaves_ends_its_run_too(voice):
-    with serving(BUILD_DIR, voice, "none") as server:
+def test_a_client_that_leaves_ends_its_run_too(voice, tmp_path):
+    (tmp_path / "whole.ini").write_text("[passes]\ndisable = tile")
+    with serving(BUILD_DIR, voice, "none", EBB_CONFIG=str(tmp_path / "whole.ini")) as server:
         with client(server) as socket:
             socket.send(sentence(200))  # its last stage would take about 1 GiB
         metrics = metrics_when_alone(server)

@@ -63,7 +63,7 @@ struct soak {
     failure_tally failures;
 };
 
-static int is_stopping(void *user) {
+static bool is_stopping(void *user) {
     return ((client *)user)->shared->stopping;
 }
 

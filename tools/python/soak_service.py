@@ -79,13 +79,13 @@ def environment(build: Path) -> dict[str, str]:
 
 
 @contextmanager
-def serving(build: Path, voice: Path, limit: str) -> Iterator[Server]:
+def serving(build: Path, voice: Path, limit: str, **variables: str) -> Iterator[Server]:
     """The service, on a port that the system chose."""
     command = [sys.executable, "-m", "speech_service", str(voice), "--port", "0"]
     with (
         tempfile.NamedTemporaryFile() as file,
         subprocess.Popen(
-            [*command, "--memory-limit", limit], env=environment(build), stderr=file
+            [*command, "--memory-limit", limit], env=environment(build) | variables, stderr=file
         ) as process,
     ):
         log = Path(file.name)

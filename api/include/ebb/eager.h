@@ -6,8 +6,6 @@
 #ifndef EBB_EAGER_H
 #define EBB_EAGER_H
 
-#include <stdbool.h>
-
 #include "ebb/ebb.h"
 
 #ifdef __cplusplus
@@ -42,7 +40,7 @@ EBB_API ebb_variable *ebb_variable_retain(ebb_variable *variable);
 EBB_API void ebb_variable_release(ebb_variable *variable);
 
 /* Its type and shape, which never change, as a tensor with no data. */
-EBB_API const ebb_tensor *ebb_variable_describe(const ebb_variable *variable);
+EBB_API const ebb_tensor *ebb_variable_description(const ebb_variable *variable);
 /* A copy of its values: a new tensor on the host, wherever the variable is. */
 EBB_FALLIBLE ebb_status ebb_variable_read(ebb_variable *variable, ebb_tensor **out_tensor,
                                           ebb_error *error);
@@ -84,15 +82,18 @@ EBB_FALLIBLE ebb_status ebb_eager_call(ebb_eager *eager, const char *op,
     EBB_NEW_ATTRIBUTE(EBB_ATTRIBUTE_STRING, key, 1, .string = (value))
 #define EBB_INTS_ATTRIBUTE(key, values, length)                                                    \
     EBB_NEW_ATTRIBUTE(EBB_ATTRIBUTE_INTS, key, length, .ints = (values))
+#define EBB_FLOATS_ATTRIBUTE(key, values, length)                                                  \
+    EBB_NEW_ATTRIBUTE(EBB_ATTRIBUTE_FLOATS, key, length, .floats = (values))
 
 /* ---- Gradients ---- */
 
+typedef int32_t ebb_grad_role;
 enum {
     EBB_GRAD_NONE = 0,  /* it has no history and wants no gradient */
     EBB_GRAD_LEAF = 1,  /* backward adds to its gradient */
     EBB_GRAD_RESULT = 2 /* it was computed from a leaf, and holds the tape back to it */
 };
-EBB_API int32_t ebb_variable_grad_role(ebb_variable *variable);
+EBB_API ebb_grad_role ebb_variable_grad_role(ebb_variable *variable);
 /* Makes a variable of floats with no history a leaf; or a leaf none, which drops its gradient. */
 EBB_FALLIBLE ebb_status ebb_variable_set_requires_grad(ebb_variable *variable, bool requires_grad,
                                                        ebb_error *error);
@@ -155,6 +156,7 @@ EBB_FALLIBLE ebb_status ebb_function_save_for_backward(ebb_function_call *call,
 
 /* ---- Optimizers: the formulas are PyTorch's ---- */
 
+typedef int32_t ebb_optimizer_method;
 enum { EBB_OPTIMIZER_SGD = 1, EBB_OPTIMIZER_ADAM = 2 };
 
 typedef struct ebb_optimizer_options {
@@ -170,9 +172,9 @@ typedef struct ebb_optimizer_options {
 
 /* It keeps the parameters alive. They are one or more different variables of one session, and no
  * results; one that requires no gradient is passed over until it does. */
-EBB_FALLIBLE ebb_status ebb_optimizer_create(int32_t method, ebb_variable *const *parameters,
-                                             size_t count, ebb_optimizer **out_optimizer,
-                                             ebb_error *error);
+EBB_FALLIBLE ebb_status ebb_optimizer_create(ebb_optimizer_method method,
+                                             ebb_variable *const *parameters, size_t count,
+                                             ebb_optimizer **out_optimizer, ebb_error *error);
 EBB_API void ebb_optimizer_release(ebb_optimizer *optimizer);
 /* Updates each parameter that has a gradient, and leaves the gradient. The options may differ from
  * step to step. After a failure each parameter has had its whole update, or none. */

@@ -5,13 +5,18 @@
  *
  * Ownership: release each handle once. Releasing NULL does nothing. Handles may be released in
  * any order: a model, or a tensor on a device, keeps its runtime alive. Structs and strings
- * that a handle returns live as long as it does, and such structs only grow at the end.
+ * that a handle returns live as long as it does.
+ *
+ * Growth: structs gain fields at the end only. In one that you fill in, set `struct_size` to its
+ * sizeof and what you do not use to zero. Flags that the library does not know are ignored.
  *
  * Threads: any call may be made from any thread, at the same time as others on the same handle,
  * except that nothing may overlap a handle's release or a change to an ebb_settings. After
  * fork(), made while no call is in progress, the child may go on using CPU models. */
 #ifndef EBB_EBB_H
 #define EBB_EBB_H
+
+#include <stdbool.h>
 
 #include "ebb/types.h"
 
@@ -27,7 +32,7 @@ typedef struct ebb_runtime ebb_runtime;
 typedef struct ebb_model ebb_model;
 typedef struct ebb_tensor ebb_tensor;
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "1.0.0". */
 EBB_API const char *ebb_version(void);
 
 /* ---- Settings: the keys are in docs/settings.md ---- */
@@ -116,11 +121,12 @@ typedef struct ebb_account_info {
 typedef void (*ebb_account_visitor)(void *user, const ebb_account_info *account);
 EBB_API void ebb_runtime_visit_memory(ebb_runtime *runtime, ebb_account_visitor visit, void *user);
 
+typedef int32_t ebb_text_format;
 enum { EBB_TEXT_JSON = 1, EBB_TEXT_PROMETHEUS = 2 };
 
 /* Writes all those figures as snprintf would: it returns the length of the whole text, so call
  * again with more room if that is `capacity` or more. An unknown format gives an empty text. */
-EBB_API size_t ebb_runtime_memory_text(ebb_runtime *runtime, int32_t format, char *buffer,
+EBB_API size_t ebb_runtime_memory_text(ebb_runtime *runtime, ebb_text_format format, char *buffer,
                                        size_t capacity);
 
 enum { EBB_TRIM_CACHES = 1 }; /* drop plans and kernels' states too: the next runs rebuild them */
@@ -210,9 +216,9 @@ typedef struct ebb_node_info {
     uint32_t depth;      /* 0 in the main graph, 1 in a body, and so on */
 } ebb_node_info;
 
-/* Each `_at` returns NULL past the last. */
 EBB_API size_t ebb_model_input_count(const ebb_model *model);
 EBB_API size_t ebb_model_output_count(const ebb_model *model);
+/* Each `_at` returns NULL past the last. */
 EBB_API const ebb_port_info *ebb_model_input_at(const ebb_model *model, size_t index);
 EBB_API const ebb_port_info *ebb_model_output_at(const ebb_model *model, size_t index);
 EBB_API const ebb_node_info *ebb_model_node_at(const ebb_model *model, size_t index);
@@ -227,13 +233,12 @@ typedef struct ebb_run_options {
      * Timing makes the run wait for a device after each step. */
     void (*on_step)(void *user, size_t node, uint64_t nanoseconds);
     void *user;
-    /* Asked before each step, and every few milliseconds while the run waits its turn. Nonzero ends
+    /* Asked before each step, and every few milliseconds while the run waits its turn. True ends
      * it with EBB_ERROR_CANCELLED. */
-    int (*should_stop)(void *user);
+    bool (*should_stop)(void *user);
     /* From the call, waiting included; 0 for none. A kernel that has begun is not interrupted. */
     uint64_t timeout_nanoseconds;
-    /* For debugging: a plain copy of each tensor that a step computes whole, valid during the call.
-     */
+    /* For debugging: a plain copy, valid during the call, of each tensor that is computed whole. */
     void (*on_result)(void *user, size_t node, const char *name, const ebb_tensor *result);
 } ebb_run_options;
 

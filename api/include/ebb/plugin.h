@@ -3,12 +3,17 @@
  *
  * Compatibility
  *  - Structs start with `struct_size` and only grow at the end. Whoever fills one in sets it to
- *    its own sizeof; a reader treats the fields past it as zero. Arrays of structs cross as arrays
- *    of pointers. EBB_PLUGIN_ABI changes only if these rules have to be broken.
+ *    its own sizeof; a reader treats the fields past it as zero, so none is added in the padding
+ *    at a struct's end. Arrays of structs cross as arrays of pointers.
+ *  - A struct that Ebb hands over to be filled in has its size and defaults already. Set its fields
+ *    one by one: assigning the whole could overrun an older Ebb's.
+ *  - EBB_PLUGIN_ABI changes only if these rules have to be broken.
  *
  * Conduct
- *  - Fail with `return host->fail(error, ...)`. No abort, exit or exception crosses the boundary.
- *  - Take memory from an ebb_allocator and threads from `parallel_for`, and from nowhere else.
+ *  - Fail with `return host->fail(error, ...)`; `error` is never NULL. No abort, exit or exception
+ *    crosses the boundary.
+ *  - Take memory from an ebb_allocator and threads from `parallel_for`, and from nowhere else. Only
+ *    a device's raw memory and streams are its own.
  *  - Keep no mutable global: two runtimes in one process may each open the plugin.
  *  - Pointers given to a callback are valid until it returns, unless stated otherwise. */
 #ifndef EBB_PLUGIN_H
@@ -31,18 +36,19 @@ typedef struct ebb_host ebb_host;
 
 /* ---- Ops ---- */
 
+typedef int32_t ebb_precision;
 enum { EBB_PRECISION_FP32 = 0, EBB_PRECISION_TF32, EBB_PRECISION_BF16, EBB_PRECISION_FP16 };
 
 /* One op of a model. Standard ops (domain "") have the meaning of their newest ONNX version,
  * whatever the file used, and every scalar attribute that has a default is present. The ops of
- * the "ebb" domain are in docs/plugins.md. Valid from `create` until `destroy`. */
+ * the "ebb" domain are in docs/kernels.md. Valid from `create` until `destroy`. */
 typedef struct ebb_op {
     uint32_t struct_size;
     uint32_t attribute_count;
     const ebb_attribute *const *attributes;
     const char *domain;
     const char *name;
-    int32_t precision; /* the least that the user allows for float32 arithmetic */
+    ebb_precision precision; /* the least that the user allows for float32 arithmetic */
 } ebb_op;
 
 /* The attribute of that name, or NULL. */
@@ -88,7 +94,7 @@ typedef struct ebb_operand {
     /* On the kernel's device, at its `alignment`; on the host, aligned to the element size. An
      * input whose values decide an output's shape (Slice's bounds, Resize's scales) is in host
      * memory for every kernel. Inputs are read-only. In a run on the host, an empty operand has an
-     * address too. */
+     * address too; on a device it may be NULL. */
     void *data;
     /* NULL unless the operand is a tile and the kernel `reads_origins`: then its position in the
      * whole tensor, and that tensor's dims. */
@@ -97,9 +103,13 @@ typedef struct ebb_operand {
     int32_t constant; /* the same values in every run */
 } ebb_operand;
 
+/* -1 while the rank or a dim is unknown. */
 static inline int64_t ebb_operand_elements(const ebb_operand *operand) {
-    int64_t count = 1;
+    int64_t count = operand->rank < 0 ? -1 : 1;
     for (int32_t axis = 0; axis < operand->rank; axis++) {
+        if (operand->dims[axis] < 0) {
+            return -1;
+        }
         count *= operand->dims[axis];
     }
     return count;
@@ -191,8 +201,8 @@ typedef struct ebb_needs {
 } ebb_needs;
 
 /* When the user's precision is fp16 or bf16, a float32 node may be offered to its kernel again,
- * with that type for all its float32 operands but those in host memory. The core casts around it.
- */
+ * with that type for its float32 operands, less those in host memory. The core casts around it. */
+typedef int32_t ebb_narrowing;
 enum {
     EBB_NARROW_NEVER = 0,
     EBB_NARROW_TO_FOLLOW = 1, /* if its inputs are narrow already; not for the likes of Exp */
@@ -204,18 +214,24 @@ enum {
  * shapes against the op's rules; values (indices, divisors) are the kernel's to check. */
 typedef struct ebb_kernel {
     uint32_t struct_size;
-    uint32_t revision; /* of the op's meaning, as docs/plugins.md lists it; all start at 0 */
-    const char *domain;
+    uint32_t revision;  /* of the op's meaning, as docs/kernels.md lists it; all start at 0 */
+    const char *domain; /* "" or NULL for a standard op */
     const char *op;
     const char *device; /* a device of this plugin, or NULL for the host */
     const void *data;
     /* EBB_LAYOUT_BITs; 0 means plain. The core converts around a kernel that is channels-last
-     * only. Weights and broadcast inputs of lower rank stay plain: read each operand's layout. */
+     * only. Weights and broadcast inputs of lower rank stay plain: read each operand's layout.
+     * An op of a plugin's own is always plain. */
     uint32_t layouts;
     /* Bit i: output 0 may be given the memory of input i, when the two have the same dims,
      * layout and element size. Compare the pointers to see whether it was. For Concat, bit 0
      * also lets the output be input 0 made longer, when the output starts with all of that. */
     uint32_t in_place_inputs;
+    ebb_narrowing narrowing;
+    /* Any kernel may be given tiles, which to most ops are just smaller tensors. Along an axis that
+     * their parameters name, Resize, Pad, Slice, Expand and ConstantOfShape are cut only if this
+     * is nonzero. The parameters then describe the whole, and `origin` and `extent` the tile. */
+    int32_t reads_origins;
 
     /* At load: nonzero to take this op, at every valid shape. Only small constants have `data`. */
     int32_t (*accept)(const ebb_step *step);
@@ -226,7 +242,8 @@ typedef struct ebb_kernel {
     void (*destroy)(void *plugin, void *instance);
     /* While planning: dims are known, but `data` only of inputs that decide an output's shape.
      * `workspace_bytes` is the user's limit for one kernel, or 0. Cheap, and keeps nothing. A stage
-     * that would not fit the memory limit is planned again with each kernel's least workspace. */
+     * that would not fit the memory limit is planned again with each kernel's least workspace.
+     * Unlike `run`, it is called for empty outputs too. */
     ebb_status (*measure)(const ebb_step *step, ebb_needs *out_needs, ebb_error *error);
     /* Builds what `run` needs for the geometry in the key and for `workspace_bytes`. The state may
      * outlive the instance, so it must not point into it. `allocator` is as for `create`. */
@@ -241,12 +258,6 @@ typedef struct ebb_kernel {
     /* Allocates nothing. On a device, only enqueues on `stream`, copying what it needs of `step`.
      * It is not called when every output is empty, but an input may be. */
     ebb_status (*run)(const ebb_step *step, ebb_error *error);
-
-    int32_t narrowing; /* an EBB_NARROW_ value */
-    /* Any kernel may be given tiles, which to most ops are just smaller tensors. Along an axis that
-     * their parameters name, Resize, Pad, Slice, Expand and ConstantOfShape are cut only if this
-     * is nonzero. The parameters then describe the whole, and `origin` and `extent` the tile. */
-    int32_t reads_origins;
 } ebb_kernel;
 
 /* ---- Ops of the plugin's own ---- */
@@ -266,35 +277,37 @@ typedef struct ebb_tile_span {
 
 typedef struct ebb_op_definition {
     uint32_t struct_size;
-    uint32_t revision;
+    uint32_t revision;  /* leave it 0, like its kernels'. It is not a model's opset version */
     const char *domain; /* neither "" nor "ebb" */
     const char *name;
     const void *data; /* arrives as `kernel_data` */
     uint32_t flags;
     uint32_t least_inputs;
     uint32_t most_inputs;
-    uint32_t output_count;
-    uint32_t host_inputs; /* bit i: `infer` reads the values of input i */
+    uint32_t output_count; /* a node must have them all */
+    uint32_t host_inputs;  /* bit i: `infer` reads the values of input i */
     /* Sets each output's type and shape from `op` and `inputs`, or refuses them. It is called at
-     * load too, where ranks, dims and `data` may be unknown: copy those, or answer -1. */
+     * load too, where ranks, dims and `data` may be unknown: copy those, or answer -1. `outputs` is
+     * NULL. Attributes are as the model gave them, with no defaults, so check them here. */
     ebb_status (*infer)(const ebb_step *step, ebb_result_shape *const *out_shapes,
                         ebb_error *error);
     /* Optional: lets the op run in pieces. `step` is as for `infer`, with all dims known. Sets the
-     * part of each input that this part of the outputs needs; they arrive as whole. Returns 0 if
-     * the op cannot be cut along that axis. The answer and the inputs' axes must depend on the
-     * axis alone, and no input's span may begin earlier for a later one. */
+     * part of each input that this part of the outputs needs; each starts as the whole tensor.
+     * Returns 0 if the op cannot be cut along that axis. The answer and the inputs' axes must
+     * depend on the axis alone, and no input's span may begin earlier for a later one. */
     int32_t (*tile)(const ebb_step *step, const ebb_tile_span *output,
                     ebb_tile_span *const *out_inputs);
 } ebb_op_definition;
 
 /* ---- Devices ---- */
 
+typedef int32_t ebb_copy_direction;
 enum { EBB_COPY_TO_DEVICE = 1, EBB_COPY_TO_HOST = 2, EBB_COPY_ON_DEVICE = 3 };
 
-/* `rows` runs of `row_bytes`, which start a pitch apart. */
+/* `rows` runs of `row_bytes`, which start a pitch apart. The two sides do not overlap. */
 typedef struct ebb_copy {
     uint32_t struct_size;
-    int32_t direction;
+    ebb_copy_direction direction;
     void *destination;
     const void *source;
     uint64_t row_bytes;
@@ -308,9 +321,12 @@ typedef struct ebb_copy {
  * host any memory that the stream's work touches. All of these are thread-safe. */
 typedef struct ebb_device_definition {
     uint32_t struct_size;
-    uint32_t alignment; /* of tensors: a power of two, 64 or more */
-    const char *name;
-    void *data; /* the first argument of each function */
+    uint32_t alignment;    /* of tensors: a power of two, 64 or more */
+    const char *name;      /* not "host"; best the plugin's name, or one that starts with it */
+    void *data;            /* the first argument of each function */
+    uint64_t memory_bytes; /* all that it has, for the default limit; 0 if that is unknown */
+    /* `bytes` is a multiple of `alignment`, not 0, and the memory must be so aligned. After
+     * EBB_ERROR_MEMORY the core gives back what is idle, and asks again. */
     ebb_status (*allocate)(void *data, uint64_t bytes, void **out_memory, ebb_error *error);
     void (*release)(void *data, void *memory, uint64_t bytes);
 
@@ -329,8 +345,6 @@ typedef struct ebb_device_definition {
     void (*destroy_stream)(void *data, void *stream);
     ebb_status (*copy)(void *data, void *stream, const ebb_copy *copy, ebb_error *error);
     ebb_status (*wait)(void *data, void *stream, ebb_error *error);
-
-    uint64_t memory_bytes; /* all that it has, for the default limit; 0 if that is unknown */
 
     /* Optional, all four or none. Between the first two the core calls kernels' `run` as usual, and
      * their work is kept and not done. It may then be replayed on that stream any number of times,
@@ -357,11 +371,14 @@ struct ebb_host {
         EBB_PRINTF(3, 4);
     void (*log)(const ebb_host *host, ebb_log_level level, const char *format, ...)
         EBB_PRINTF(3, 4);
-    /* The user's value for one of the descriptor's `settings`, or NULL. */
+    /* The user's value for one of the descriptor's `settings`, or NULL. It lasts until `close`. */
     const char *(*setting)(const ebb_host *host, const char *name);
     /* Calls `task` for each index below `count`, and returns when all are done. No two calls at
      * a time have the same `worker`, which is 0 on the calling thread. Not from within a task. */
     void (*parallel_for)(const ebb_host *host, int64_t count, ebb_task task, void *argument);
+    /* Says how much of that device's memory is in use outside the ledger, in place of the last
+     * such figure. It allocates nothing and takes no lock. */
+    void (*set_untracked)(const ebb_host *host, const char *device, uint64_t bytes);
 
     /* During `open` only. The struct is copied; what it points to must last until `close`.
      * Register a device before its kernels. Kernels of one op are asked in the order given. */
@@ -369,10 +386,6 @@ struct ebb_host {
     ebb_status (*add_op)(const ebb_host *host, const ebb_op_definition *op, ebb_error *error);
     ebb_status (*add_device)(const ebb_host *host, const ebb_device_definition *device,
                              ebb_error *error);
-
-    /* Says how much of that device's memory is in use outside the ledger, in place of the last
-     * such figure. It allocates nothing and takes no lock. */
-    void (*set_untracked)(const ebb_host *host, const char *device, uint64_t bytes);
 };
 
 typedef struct ebb_plugin_descriptor {

@@ -16,8 +16,13 @@
 #define EBB_PRINTF(format_at, first_at)
 #endif
 
+/* Of these headers; ebb_version() gives the library's. A minor version only adds. */
+#define EBB_VERSION_MAJOR 1
+#define EBB_VERSION_MINOR 0
+
 #define EBB_MAX_RANK 16
 
+/* Later versions may add to this and to every other list of constants. */
 typedef int32_t ebb_status;
 enum {
     EBB_OK = 0,
@@ -76,6 +81,7 @@ static inline const char *ebb_dtype_name(ebb_dtype dtype) {
     return ebb_dtype_bytes(dtype) ? names[dtype] : "unknown";
 }
 
+typedef int32_t ebb_attribute_kind;
 enum {
     EBB_ATTRIBUTE_INT = 1,
     EBB_ATTRIBUTE_FLOAT = 2,
@@ -86,7 +92,7 @@ enum {
 
 typedef struct ebb_attribute {
     uint32_t struct_size;
-    int32_t kind;
+    ebb_attribute_kind kind;
     const char *name;
     int64_t count;       /* of `ints` or `floats`; 1 for INT and FLOAT */
     const int64_t *ints; /* each of these three is NULL unless the kind uses it */

@@ -9,7 +9,7 @@ typedef struct py_optimizer {
     py_runtime *runtime;
 } py_optimizer;
 
-static bool create(py_optimizer *self, int32_t method, PyObject *parameters,
+static bool create(py_optimizer *self, ebb_optimizer_method method, PyObject *parameters,
                    ebb_variable **handles) {
     const size_t count = (size_t)PyTuple_GET_SIZE(parameters);
     for (size_t i = 0; i < count; i++) {

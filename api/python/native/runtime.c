@@ -112,7 +112,7 @@ static PyObject *memory(PyObject *object, PyObject *Py_UNUSED(nothing)) {
 }
 
 /* Needs no GIL, and raises nothing. Accounts may come between one attempt and the next. */
-static char *write_memory_text(ebb_runtime *runtime, int32_t format) {
+static char *write_memory_text(ebb_runtime *runtime, ebb_text_format format) {
     for (size_t capacity = 16384;;) {
         char *text = PyMem_RawMalloc(capacity);
         const size_t length = text ? ebb_runtime_memory_text(runtime, format, text, capacity) : 0;

@@ -35,7 +35,7 @@ static void look_for_interrupt(py_stop *self) {
     self->next_look = now + MILLISECONDS_BETWEEN_LOOKS;
 }
 
-int py_should_stop(void *stop) {
+bool py_should_stop(void *stop) {
     py_stop *self = stop;
     if (self->is_on_main_thread) {
         look_for_interrupt(self);

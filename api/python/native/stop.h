@@ -20,6 +20,6 @@ typedef struct py_stop {
 } py_stop;
 
 /* A run's `should_stop`, whose `user` is a py_stop. */
-int py_should_stop(void *stop);
+bool py_should_stop(void *stop);
 
 #endif

@@ -109,7 +109,7 @@ PyObject *py_variable_adopt(py_runtime *runtime, ebb_variable *handle) {
     }
     self->handle = handle;
     self->runtime = (py_runtime *)Py_NewRef(runtime);
-    self->dtype = ebb_tensor_dtype(ebb_variable_describe(handle));
+    self->dtype = ebb_tensor_dtype(ebb_variable_description(handle));
     runtime->variable_count++;
     return (PyObject *)self;
 }
@@ -205,7 +205,7 @@ static PyObject *read_values(PyObject *object, PyObject *Py_UNUSED(nothing)) {
 static PyObject *get_shape(PyObject *object, void *Py_UNUSED(closure)) {
     py_variable *self = (py_variable *)object;
     if (!self->shape) {
-        const ebb_tensor *described = ebb_variable_describe(self->handle);
+        const ebb_tensor *described = ebb_variable_description(self->handle);
         PyObject *shape = py_shape(ebb_tensor_dims(described), ebb_tensor_rank(described));
         Py_XSETREF(self->shape, shape);
     }
