@@ -137,6 +137,16 @@ def test_a_reduction_over_the_axis_is_made_in_parts(op, side, backend, tmp_path)
     assert plan["peak_bytes"] < 4 * MIB
 
 
+@pytest.mark.release
+def test_a_size_that_single_precision_rounds_is_resized_in_tiles(tmp_path):
+    g = Graph(np.uint8)
+    long = g.Expand(g.feed(np.uint8([7])), [2**27 + 24])
+    model = g.model(g.ReduceMin(g.Resize(long, None, np.float32([0.75]))))
+    request = Request(model, g.feeds, tmp_path)
+    assert "Resize" in tiled_ops(request.plan())
+    assert request.run()[0][0] == 7
+
+
 def excited(folder):
     """Its one large tensor, of 10 MiB, is needed before and after a global pooling."""
     g = Graph()
