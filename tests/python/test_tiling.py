@@ -137,6 +137,13 @@ def test_a_reduction_over_the_axis_is_made_in_parts(op, side, backend, tmp_path)
     assert plan["peak_bytes"] < 4 * MIB
 
 
+def test_a_sum_of_float16_is_not_made_of_parts_that_overflow(tmp_path):
+    g = Graph(np.float16)
+    column = g.feed(np.float16([[100], [-100]]).repeat(256, axis=0))
+    request = Request(g.model(g.ReduceSum(g.Expand(column, [512, 1024]))), g.feeds, tmp_path)
+    request.assert_fits(request.plan()["least_limit_bytes"], [np.float16([[0]])])
+
+
 @pytest.mark.release
 def test_a_size_that_single_precision_rounds_is_resized_in_tiles(tmp_path):
     g = Graph(np.uint8)

@@ -89,6 +89,12 @@ static void choose_and_pass_back(const ebb_jobs *jobs, ebb_job *job) {
     }
 }
 
+/* A part of a sum may be beyond the range of float16 where the total is not. */
+static bool holds_parts(const ebb_node *node, ebb_dtype dtype) {
+    return ebb_dtype_is_float(dtype) &&
+           !(dtype == EBB_FLOAT16 && ebb_node_is(node, "", "ReduceSum"));
+}
+
 /* A reduction goes along with its source: as any op does, or else in parts. */
 static void follow_source(ebb_job *job) {
     const ebb_product *source = job->inputs[0].source;
@@ -99,7 +105,7 @@ static void follow_source(ebb_job *job) {
     const ebb_planned_tensor *output = job->outputs[0].tensor;
     const int32_t axis = matching_axis(source->tensor, source->job->axis, input);
     if (axis >= 0 && output->rank == input->rank && output->dims[axis] == 1 &&
-        output->layout == input->layout && ebb_dtype_is_float(input->dtype)) {
+        output->layout == input->layout && holds_parts(job->step->node, input->dtype)) {
         job->axis = axis;
         job->reduces = true;
         return;
