@@ -201,6 +201,16 @@ def test_a_long_line_is_cut_along_its_length(tmp_path):
     assert region["axis"] == 3
 
 
+@pytest.mark.slow
+def test_a_node_with_thousands_of_operands_gets_few_tiles(tmp_path):
+    """Planning visits each operand of each tile."""
+    g = Graph()
+    column = g.Expand(g.input(1), [2**20, 1])
+    model = g.model(g.ReduceMax(g.Concat(*[column] * 8000, axis=1)))
+    (region,) = Request(model, g.feeds, tmp_path).plan(*limit("1G"))["tiled_regions"]
+    assert region["tiles"] < 2000
+
+
 def test_a_body_runs_in_tiles(tmp_path):
     g = Graph()
     model = g.model(g.Conv(widened(g), g.weight(1, 64, 3, 3)), inside="Loop")

@@ -4,10 +4,11 @@
 #include "core/graph/ops/rules.h"
 #include "core/schedule/tiling/jobs.h"
 
-/* Beyond these, walking the rounds would take a noticeable time. */
+/* Beyond these, walking the rounds would take a noticeable time. Each round visits every operand,
+ * and a stage's pipelines share the visits. */
 #define MOST_TILES 16384
-#define MOST_CALLS 2e6
-#define MOST_PARTS 65536
+#define MOST_VISITS 8000000
+#define MOST_PARTS_PER_TILE 4
 /* Kernels work on rows in blocks of this many, or of a divisor of it. */
 #define ROW_BLOCK 4
 /* A member's tiles soon repeat, and one that looks like any of its last few is not measured. */
@@ -75,9 +76,13 @@ static uint64_t working_bytes(const ebb_pipeline *pipeline, uint64_t *ending) {
     return peak;
 }
 
+static int64_t most_tiles(const ebb_jobs *jobs) {
+    return ebb_clamp(MOST_VISITS / jobs->operand_count, 2, MOST_TILES);
+}
+
 /* Each round reads all the weights, and may transform them again. */
-static int64_t count_tiles(const ebb_pipeline *pipeline, const ebb_tactic *tactic,
-                           uint64_t *ending) {
+static int64_t count_tiles(const ebb_jobs *jobs, const ebb_pipeline *pipeline, uint64_t *ending) {
+    const ebb_tactic *tactic = jobs->tactic;
     double weights = 1;
     double results = 0;
     for (uint32_t i = 0; i < pipeline->pipe_count; i++) {
@@ -87,14 +92,15 @@ static int64_t count_tiles(const ebb_pipeline *pipeline, const ebb_tactic *tacti
     }
     const double tiles = fmin(ceil((double)working_bytes(pipeline, ending) / (double)tactic->size),
                               results / weights / tactic->least_reuse);
-    return (int64_t)fmax(2, fmin(tiles, fmin(MOST_TILES, MOST_CALLS / pipeline->member_count)));
+    return (int64_t)fmax(2, fmin(tiles, (double)most_tiles(jobs)));
 }
 
 /* A mean of parts is the mean only if they are equal. Best is one for each tile or a few more, and
  * failing that as many as there can be. */
-static int64_t count_parts(int64_t rows, int64_t tiles) {
+static int64_t count_parts(const ebb_jobs *jobs, int64_t rows, int64_t tiles) {
+    const int64_t most = ebb_min(rows, MOST_PARTS_PER_TILE * most_tiles(jobs));
     int64_t parts = 1;
-    for (int64_t more = 2; more <= ebb_min(rows, MOST_PARTS) && parts < tiles; more++) {
+    for (int64_t more = 2; more <= most && parts < tiles; more++) {
         parts = rows % more ? parts : more;
     }
     return parts;
@@ -102,7 +108,8 @@ static int64_t count_parts(int64_t rows, int64_t tiles) {
 
 /* A round is a whole number of the shortest member's rows if it can be, so that the rounds are
  * alike and kernels keep few states. */
-static void set_pace(ebb_pipeline *pipeline, ebb_job *const *jobs, int64_t tiles) {
+static void set_pace(const ebb_jobs *jobs, ebb_job *const *members, ebb_pipeline *pipeline,
+                     int64_t tiles) {
     int64_t shortest = INT64_MAX;
     for (uint32_t at = 0; at < pipeline->member_count; at++) {
         shortest = ebb_min(shortest, pipeline->members[at].row_count);
@@ -112,11 +119,11 @@ static void set_pace(ebb_pipeline *pipeline, ebb_job *const *jobs, int64_t tiles
     pipeline->course = ebb_max(shortest, tiles);
     for (uint32_t at = 0; at < pipeline->member_count; at++) {
         ebb_member *member = &pipeline->members[at];
-        if (!jobs[at]->reduces) {
+        if (!members[at]->reduces) {
             continue;
         }
         member->part_rows =
-            member->row_count / count_parts(member->row_count, ebb_pipeline_tiles(pipeline));
+            member->row_count / count_parts(jobs, member->row_count, ebb_pipeline_tiles(pipeline));
         member->row_count /= member->part_rows;
         pipeline->pipes[member->first_pipe + member->node->input_count].rows.count =
             member->row_count;
@@ -213,7 +220,7 @@ static ebb_status rehearse(ebb_jobs *jobs, ebb_job *const *members, ebb_pipeline
     if (!records) {
         return EBB_ERROR_MEMORY;
     }
-    set_pace(pipeline, members, count_tiles(pipeline, jobs->tactic, ending));
+    set_pace(jobs, members, pipeline, count_tiles(jobs, pipeline, ending));
     const ebb_device *device = planner->program->devices[step->device];
     pipeline->alignment = device ? device->definition.alignment : 1;
     EBB_TRY(ebb_pipeline_walk(&self.walker, records, error));

@@ -143,6 +143,7 @@ static ebb_status link_jobs(ebb_jobs *jobs, ebb_error *error) {
     for (ebb_job *job = jobs->at; job < jobs->at + jobs->count; job += 2) {
         const ebb_planned_step *step = job->step = &planner->plan->steps[(job - jobs->at) / 2];
         job->axis = -1;
+        jobs->operand_count += step->operand_count;
         EBB_TRY(ebb_job_connect(jobs, job, NULL, error));
         for (uint32_t i = 0; i < step->operand_count; i++) {
             if (!step->operands[i]) {

@@ -55,6 +55,7 @@ typedef struct ebb_jobs {
     const ebb_tactic *tactic;
     ebb_job *at; /* each step's, followed by a place for its repeat */
     uint32_t count;
+    int64_t operand_count; /* of all the steps */
 } ebb_jobs;
 
 EBB_MUST_CHECK ebb_status ebb_jobs_build(ebb_jobs *jobs, ebb_error *error);
