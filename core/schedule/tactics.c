@@ -72,9 +72,16 @@ ebb_status ebb_plan_create_usual(const ebb_run *run, const ebb_stage *stage, ebb
     return EBB_OK;
 }
 
+/* A search may make dozens of plans, so a run can be stopped between them. */
+static ebb_status try_tactic(const ebb_search *search, ebb_tactic tactic, ebb_plan **out_plan,
+                             ebb_error *error) {
+    EBB_TRY(ebb_patience_check(&search->run->request->patience, error));
+    return ebb_plan_create_by(search->run, search->stage, tactic, out_plan, error);
+}
+
 static ebb_status offer(ebb_search *search, ebb_tactic tactic, ebb_error *error) {
     ebb_plan *plan = NULL;
-    EBB_TRY(ebb_plan_create_by(search->run, search->stage, tactic, &plan, error));
+    EBB_TRY(try_tactic(search, tactic, &plan, error));
     if (!(search->is_over = search->consider(search, plan))) {
         ebb_plan_destroy(plan);
     }
@@ -87,7 +94,7 @@ static ebb_status sketch(ebb_search *search, ebb_tactic tactic, ebb_plan_outline
                          ebb_error *error) {
     ebb_plan *plan = NULL;
     tactic.is_sketch = true;
-    EBB_TRY(ebb_plan_create_by(search->run, search->stage, tactic, &plan, error));
+    EBB_TRY(try_tactic(search, tactic, &plan, error));
     tactic.is_sketch = false;
     *out_outline = plan->outline;
     const uint64_t bytes =

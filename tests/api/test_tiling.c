@@ -1,0 +1,49 @@
+/* Runs that a limit has put in tiles. */
+#include "tests/api/limited.h"
+
+#define SMALL_LIMIT "memory.limit=400K"
+
+typedef struct questions {
+    int asked;
+    int stop_at; /* or 0 */
+} questions;
+
+static int count_question(void *user) {
+    questions *self = user;
+    return ++self->asked == self->stop_at;
+}
+
+static ebb_run_options asking(questions *self) {
+    return (ebb_run_options){sizeof(ebb_run_options), .user = self, .should_stop = count_question};
+}
+
+static void a_run_can_be_stopped_in_its_search_or_amid_its_tiles(void **state) {
+    (void)state;
+    ebb_error error;
+    ebb_runtime *runtime = make_runtime(ON_REF SMALL_LIMIT, NULL);
+    ebb_model *model = load_model(runtime, TEST_MODEL("convnet"));
+    ebb_tensor *too_wide = make_floats((int64_t[]){1, 3, 2, 100003}, 4, 1);
+    ebb_tensor *image = make_image(70);
+    questions counted = {.stop_at = 2};
+    const ebb_run_options options = asking(&counted);
+    assert_int_equal(try_run(model, too_wide, NULL, &error), EBB_ERROR_MEMORY);
+    assert_refused(try_run(model, too_wide, &options, &error), EBB_ERROR_CANCELLED, "cancelled");
+
+    ebb_tensor *before = run_model(model, image);
+    counted = (questions){.stop_at = 8};
+    assert_refused(try_run(model, image, &options, &error), EBB_ERROR_CANCELLED, "cancelled");
+    ebb_tensor *after = run_model(model, image);
+    assert_true(are_identical(before, after));
+    ebb_tensor *const tensors[] = {too_wide, image, before, after};
+    for (size_t i = 0; i < 4; i++) {
+        ebb_tensor_release(tensors[i]);
+    }
+    finish(runtime, model);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_run_can_be_stopped_in_its_search_or_amid_its_tiles),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
