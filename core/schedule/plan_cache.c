@@ -80,9 +80,22 @@ static bool take_if_it_fits(ebb_search *search, ebb_plan *plan) {
     return self->plan;
 }
 
-/* Never 0. The room that a limit leaves changes only with this. */
-static uint64_t weights_beside(const ebb_run *run) {
-    return 1 + run->context->tag.ledger->total.by_purpose[EBB_PURPOSE_WEIGHTS];
+/* Looks for a plan that an earlier search found, and leaves the key for a new one if none fits.
+ * The room that a limit leaves depends mostly on the weights, and on whether the caller has
+ * tensors for the outputs. Where something else has taken from it, a smaller plan comes next. */
+static size_t find_fitting(fitting *self) {
+    const ebb_run *run = self->search.run;
+    uint64_t room[] = {run->context->tag.ledger->total.by_purpose[EBB_PURPOSE_WEIGHTS],
+                       run->new_results, 0};
+    for (;; room[2]++) {
+        const size_t key_bytes =
+            write_key(run, self->search.stage, ebb_hash_bytes(room, sizeof room) | 1);
+        ebb_plan *plan = find(run, key_bytes);
+        if (!plan || take_if_it_fits(&self->search, plan)) {
+            return key_bytes;
+        }
+        ebb_cache_release(&run->context->scheduler->plans, &plan->entry);
+    }
 }
 
 ebb_status ebb_plan_acquire(const ebb_run *run, const ebb_stage *stage, ebb_plan **out_plan,
@@ -95,12 +108,9 @@ ebb_status ebb_plan_acquire(const ebb_run *run, const ebb_stage *stage, ebb_plan
     fitting self = {
         {run, stage, (*out_plan)->outline, may_fit, .consider = take_if_it_fits}, NULL, error};
     ebb_cache_release(cache, &(*out_plan)->entry);
-    const size_t key_bytes = write_key(run, stage, weights_beside(run));
-    if ((*out_plan = find(run, key_bytes))) {
-        if (take_if_it_fits(&self.search, *out_plan)) {
-            return EBB_OK;
-        }
-        ebb_cache_release(cache, &(*out_plan)->entry);
+    const size_t key_bytes = find_fitting(&self);
+    if ((*out_plan = self.plan)) {
+        return EBB_OK;
     }
     ebb_error failure;
     if (ebb_search_plans(&self.search, &failure) != EBB_OK) {

@@ -41,9 +41,40 @@ static void a_run_can_be_stopped_in_its_search_or_amid_its_tiles(void **state) {
     finish(runtime, model);
 }
 
+static int questions_of_run(ebb_model *model, ebb_tensor *input, ebb_tensor *output) {
+    ebb_error error;
+    questions counted = {0};
+    const ebb_run_options options = asking(&counted);
+    ebb_tensor *result = output;
+    assert_ok(ebb_model_run(model, NULL, &input, 1, &result, 1, &options, &error));
+    ebb_tensor_release(output ? NULL : result);
+    return counted.asked;
+}
+
+/* The output is most of the limit. A search, and smaller tiles, each show as more questions. */
+static void a_plan_does_not_depend_on_whose_outputs_earlier_runs_had(void **state) {
+    (void)state;
+    ebb_tensor *mel = make_floats((int64_t[]){1, 80, 1500}, 3, 1);
+    ebb_tensor *own = make_floats((int64_t[]){1, 1, 144000}, 3, 1);
+    int asked[2][2];
+    for (int first = 0; first < 2; first++) {
+        ebb_runtime *runtime = make_runtime(ON_REF "memory.limit=1M", NULL);
+        ebb_model *model = load_model(runtime, TEST_MODEL("upsampler"));
+        for (int run = first; run < first + 4; run++) {
+            asked[first][run % 2] = questions_of_run(model, mel, run % 2 ? own : NULL);
+        }
+        finish(runtime, model);
+    }
+    assert_true(asked[0][0] > asked[0][1]);
+    assert_memory_equal(asked[0], asked[1], sizeof asked[0]);
+    ebb_tensor_release(mel);
+    ebb_tensor_release(own);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_can_be_stopped_in_its_search_or_amid_its_tiles),
+        cmocka_unit_test(a_plan_does_not_depend_on_whose_outputs_earlier_runs_had),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
