@@ -67,6 +67,7 @@ int main(void) {
         {TEST_MODEL("scans"), REMOTE_BACKEND, {5}, 1},
         {TEST_MODEL("spectra"), "runtime.backends=ref", {3, 8}, 2},
         {TEST_MODEL("convnet"), "simd.enabled=no", {1, 3, 5, 4}, 4},
+        {TEST_MODEL("convnet"), "runtime.threads=1;memory.limit=300K", {1, 3, 60, 40}, 4},
     };
     const struct CMUnitTest tests[] = {
         {"on_the_reference", each_failure_is_a_clean_error, .initial_state = &scenarios[0]},
@@ -77,6 +78,7 @@ int main(void) {
         {"in_scans_and_functions", each_failure_is_a_clean_error, .initial_state = &scenarios[5]},
         {"with_kernels_tables", each_failure_is_a_clean_error, .initial_state = &scenarios[6]},
         {"without_simd", each_failure_is_a_clean_error, .initial_state = &scenarios[7]},
+        {"in_tiles", each_failure_is_a_clean_error, .initial_state = &scenarios[8]},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

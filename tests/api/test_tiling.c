@@ -1,4 +1,6 @@
 /* Runs that a limit has put in tiles. */
+#include <pthread.h>
+
 #include "tests/api/limited.h"
 
 #define SMALL_LIMIT "memory.limit=400K"
@@ -71,10 +73,62 @@ static void a_plan_does_not_depend_on_whose_outputs_earlier_runs_had(void **stat
     ebb_tensor_release(own);
 }
 
+enum { CLIENTS = 4, SHAPES = 3, RUNS = 12 };
+
+typedef struct workload {
+    ebb_runtime *runtime;
+    ebb_model *model;
+    ebb_tensor *inputs[SHAPES];
+    ebb_tensor *expected[SHAPES];
+    _Atomic int runs;
+} workload;
+
+/* Trimming makes them search for plans again, while others follow theirs. */
+static void *run_and_trim(void *argument) {
+    workload *self = argument;
+    bool right = true;
+    for (int run = self->runs++; run < CLIENTS * RUNS; run = self->runs++) {
+        ebb_tensor *output = NULL;
+        right &= ebb_model_run(self->model, NULL, &self->inputs[run % SHAPES], 1, &output, 1, NULL,
+                               NULL) == EBB_OK &&
+                 are_close(output, self->expected[run % SHAPES]);
+        ebb_tensor_release(output);
+        ebb_runtime_trim(self->runtime, run % 8 ? 0 : EBB_TRIM_CACHES);
+    }
+    return right ? self : NULL;
+}
+
+static void many_threads_run_in_tiles_within_one_limit(void **state) {
+    (void)state;
+    workload self = {.runtime = make_runtime("runtime.threads=2;" SMALL_LIMIT, NULL)};
+    self.model = load_model(self.runtime, TEST_MODEL("convnet"));
+    for (int64_t i = 0; i < SHAPES; i++) {
+        self.inputs[i] = make_floats((int64_t[]){1 + i, 3, 100 - 30 * i, 40}, 4, 1);
+        self.expected[i] = run_on_reference(TEST_MODEL("convnet"), self.inputs[i]);
+    }
+    pthread_t threads[CLIENTS];
+    for (size_t i = 0; i < CLIENTS; i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, run_and_trim, &self), 0);
+    }
+    bool right = true;
+    for (size_t i = 0; i < CLIENTS; i++) {
+        void *result = NULL;
+        pthread_join(threads[i], &result);
+        right &= result != NULL;
+    }
+    assert_true(right);
+    for (size_t i = 0; i < SHAPES; i++) {
+        ebb_tensor_release(self.inputs[i]);
+        ebb_tensor_release(self.expected[i]);
+    }
+    finish(self.runtime, self.model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_can_be_stopped_in_its_search_or_amid_its_tiles),
         cmocka_unit_test(a_plan_does_not_depend_on_whose_outputs_earlier_runs_had),
+        cmocka_unit_test(many_threads_run_in_tiles_within_one_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
