@@ -198,6 +198,21 @@ def test_the_largest_request_is_compared_too(model):
     assert finding["request"] == "x=1x4x40x40"
 
 
+@pytest.mark.release
+def test_a_node_within_a_tiled_region_is_named(tmp_path):
+    nodes = [
+        node("Expand", ["x", "shape"], "wide"),
+        node("Neg", ["wide"], "minus"),
+        node("ReduceMax", ["minus", "axes"], "y"),
+    ]
+    constants = {"shape": np.array([3000, 3000]), "axes": np.array([1])}
+    made = support.make_model(nodes, {"x": (np.float32, [3000, 1])}, ["y"], constants)
+    flags = [support.model_file(made, tmp_path), *fault("wrong"), "--threads", 1]
+    assert support.ebb_json("plan", *flags)["tiled_regions"]
+    [finding] = doctor(*flags, "--runs", 8)["findings"]
+    assert culprit(finding) == in_neg("difference")
+
+
 def test_a_workspace_that_breaks_the_limit_is_a_finding_and_no_error(model):
     report = doctor(model, *RANGES, *fault("needs_workspace"), "--memory-limit", "64M")
     assert list(map(culprit, report["findings"])) == [in_neg("spike"), in_neg("failure")]

@@ -137,7 +137,26 @@ static const struct {
     {GROWTH, "looking for growth", examine_growth, NULL},
 };
 
+/* A tiled region hides its nodes' results, pools their workspace, and runs them out of turn. So the
+ * node is named by a whole run, if that has the symptom too. Growth and errors name their own. */
+static ebb_status find_node_without_tiles(const study *shared, examination *examine, outcome *seen,
+                                          ebb_error *error) {
+    const symptom_kind kind = seen->symptom.kind;
+    if (kind == GROWTH || kind == FAILURE) {
+        return EBB_OK;
+    }
+    outcome whole;
+    TRY(trial_run(shared, &(trial){examine, .flags = {"--disable-pass tile"}}, &whole, error));
+    if (whole.symptom.kind == kind) {
+        seen->symptom = whole.symptom;
+    } else {
+        seen->symptom.suspect = (suspect){0};
+    }
+    return EBB_OK;
+}
+
 static ebb_status run_checks(job *work, study *shared, ebb_error *error) {
+    bool is_tiled = false;
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         print_message("doctor", "%s", checks[i].progress);
         bool ready = true;
@@ -148,8 +167,11 @@ static ebb_status run_checks(job *work, study *shared, ebb_error *error) {
         outcome seen;
         TRY(trial_run(shared, &(trial){checks[i].examine, .loud = i == 0}, &seen, error));
         TRY(pass_on_error(shared, checks[i].examine, &seen, error));
+        is_tiled |= seen.saw_tiles;
         if (seen.symptom.kind != HEALTHY) {
             print_message("doctor", "  %s", seen.symptom.what.text);
+            TRY(is_tiled ? find_node_without_tiles(shared, checks[i].examine, &seen, error)
+                         : EBB_OK);
             diagnosis found;
             TRY(diagnose(shared, checks[i].examine, &seen, &found, error));
             TRY(add_finding(work, &found, error));

@@ -73,12 +73,17 @@ static void expect_from(const patient *self, size_t node) {
 typedef struct watched_run {
     const patient *self;
     observer watching;
+    size_t nodes_passed; /* only tiles go back to an earlier node of the main graph */
 } watched_run;
 
 static void pass_step(void *user, size_t node, uint64_t nanoseconds) {
     (void)nanoseconds;
-    const watched_run *run = user;
+    watched_run *run = user;
     const bool nested = ebb_model_node_at(run->self->work.model, node)->depth > 0;
+    if (!nested) {
+        run->self->outcome->saw_tiles |= node < run->nodes_passed;
+        run->nodes_passed = node + 1;
+    }
     run->self->outcome->steps += !nested; /* a Loop that never ends is a hang too */
     expect_from(run->self, nested ? EBB_NO_NODE : node + 1);
     if (run->watching.after_step) {
@@ -92,7 +97,7 @@ static void pass_result(void *user, size_t node, const char *name, const ebb_ten
 }
 
 ebb_status patient_run(patient *self, const observer *watching, ebb_error *error) {
-    watched_run run = {self, watching ? *watching : (observer){0}};
+    watched_run run = {self, watching ? *watching : (observer){0}, 0};
     const ebb_run_options options = {.struct_size = sizeof options,
                                      .on_step = pass_step,
                                      .on_result = run.watching.on_result ? pass_result : NULL,

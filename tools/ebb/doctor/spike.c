@@ -24,6 +24,7 @@ typedef struct survey {
 static void note_planned_step(void *user, const ebb_planned_step_info *step) {
     const survey *seen = user;
     seen->nodes[step->node] = (node_memory){true, step->activation_bytes, step->workspace_bytes, 0};
+    seen->self->outcome->saw_tiles |= step->region != 0;
 }
 
 static void begin_step(survey *seen) {

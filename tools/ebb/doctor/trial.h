@@ -39,6 +39,7 @@ typedef struct outcome {
     ebb_status status;
     ebb_error error;
     bool finished;
+    bool saw_tiles;
     suspect running;
     phrase request;
     const char *stage;          /* a literal, such as "while loading"; NULL amid the requests */
