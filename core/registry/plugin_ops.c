@@ -125,7 +125,8 @@ ebb_status ebb_plugin_op_make_schema(ebb_registered_op *op, ebb_error *error) {
         .host_inputs = given->host_inputs,
         .infer_types = infer_types,
         .infer_shapes = infer_shapes,
-        .tile = given->tile ? tile : NULL,
+        /* Every tile would draw the same numbers. */
+        .tile = given->tile && !(given->flags & EBB_OP_RANDOM) ? tile : NULL,
     };
     return EBB_OK;
 }
