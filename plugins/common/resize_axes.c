@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "plugins/common/half.h"
+#include "plugins/common/strides.h"
 
 enum { DATA, ROI, SCALES, SIZES };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, CROP, TF_HALF_PIXEL };
@@ -24,10 +25,6 @@ static int choice(const ebb_step *step, const char *name, const char *const *cho
         place++;
     }
     return choices[place] ? place : 0;
-}
-
-static int64_t extent(const ebb_operand *operand, int32_t axis) {
-    return (operand->extent ? operand->extent : operand->dims)[axis];
 }
 
 static int64_t length(const ebb_operand *operand) {
@@ -64,8 +61,8 @@ void ebb_resize_describe(const ebb_step *step, ebb_resize *out_resize) {
         .cubic_a = ebb_op_float(step->op, "cubic_coeff_a"),
     };
     for (int32_t axis = 0; axis < step->inputs[DATA]->rank; axis++) {
-        out_resize->axes[axis] = (ebb_resize_axis){.inputs = extent(step->inputs[DATA], axis),
-                                                   .outputs = extent(step->outputs[0], axis),
+        out_resize->axes[axis] = (ebb_resize_axis){.inputs = ebb_extent(step->inputs[DATA], axis),
+                                                   .outputs = ebb_extent(step->outputs[0], axis),
                                                    .scale = 1,
                                                    .roi_end = 1};
     }

@@ -109,7 +109,7 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
     int64_t count = ref_length(pads) / 2;
     for (int64_t i = 0; i < count; i++) {
         int32_t axis = (int32_t)(axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i);
-        int64_t size = ref_extent(input, axis);
+        int64_t size = ebb_extent(input, axis);
         int64_t before = ref_integer_at(pads, i);
         int64_t after = ref_integer_at(pads, count + i);
         int64_t cropped = cropped_by(before, size);

@@ -89,7 +89,7 @@ static int64_t enter_slice(const ebb_step *step, ebb_walk *walk) {
     int64_t offset = 0;
     for (int64_t i = 0; i < ref_length(starts); i++) {
         int32_t axis = (int32_t)(axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i);
-        int64_t size = ref_extent(input, axis);
+        int64_t size = ebb_extent(input, axis);
         int64_t stride = steps ? ref_integer_at(steps, i) : 1;
         int64_t start = ref_from_end(ref_integer_at(starts, i), size);
         int64_t end = ref_from_end(ref_integer_at(step->inputs[2], i), size);
@@ -100,7 +100,7 @@ static int64_t enter_slice(const ebb_step *step, ebb_walk *walk) {
         walk->axes[axis].size = distance > 0 ? 1 + llabs((distance - 1) / stride) : 0;
         if (input->origin) {
             walk->axes[axis].size = step->outputs[0]->dims[axis];
-            start += ref_origin(step->outputs[0], axis) * stride - input->origin[axis];
+            start += ebb_origin(step->outputs[0], axis) * stride - input->origin[axis];
         }
         offset += start * walk->axes[axis].from;
         /* A step that is never taken may be too large to multiply. */

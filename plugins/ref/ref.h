@@ -140,15 +140,6 @@ static inline int64_t ref_line_start(const ref_split *split, int64_t line) {
     return ref_line_offset(line, split->length, split->after);
 }
 
-/* Where a tile starts in its whole tensor, and that tensor's size. They suit whole tensors too. */
-static inline int64_t ref_origin(const ebb_operand *operand, int32_t axis) {
-    return operand->origin ? operand->origin[axis] : 0;
-}
-
-static inline int64_t ref_extent(const ebb_operand *operand, int32_t axis) {
-    return (operand->extent ? operand->extent : operand->dims)[axis];
-}
-
 /* The same memory under other dims, which must outlive the result. */
 static inline ebb_operand ref_reshaped(const ebb_operand *operand, int32_t rank,
                                        const int64_t *dims) {

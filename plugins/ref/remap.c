@@ -20,8 +20,8 @@ typedef struct remapping {
 static int64_t source_offset(const remapping *job, int32_t axis, int64_t index) {
     const ref_mapping *mapping = job->mapping;
     if (mapping->mapped_axes >> axis & 1) {
-        index = mapping->source(mapping->rule, axis, index + ref_origin(mapping->output, axis));
-        index -= ref_origin(mapping->input, axis);
+        index = mapping->source(mapping->rule, axis, index + ebb_origin(mapping->output, axis));
+        index -= ebb_origin(mapping->input, axis);
     }
     bool inside = index >= 0 && index < mapping->input->dims[axis];
     return inside ? index * job->input_strides[axis] : REF_NO_SOURCE;

@@ -13,7 +13,7 @@ static bool is_straight(const ebb_step *step, const ebb_resize *resize, int32_t 
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *output = step->outputs[0];
     return resize->axes[axis].unchanged && input->dims[axis] == output->dims[axis] &&
-           ref_origin(input, axis) == ref_origin(output, axis);
+           ebb_origin(input, axis) == ebb_origin(output, axis);
 }
 
 static int64_t nearest_source(const void *resize, int32_t axis, int64_t index) {
@@ -135,9 +135,9 @@ static ebb_status fill_table(const ebb_step *step, const ebb_resize *resize, int
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *output = step->outputs[0];
     for (int64_t i = 0; i < output->dims[axis]; i++) {
-        ebb_tap_range taps = ebb_resize_taps(resize, axis, i + ref_origin(output, axis),
+        ebb_tap_range taps = ebb_resize_taps(resize, axis, i + ebb_origin(output, axis),
                                              table->weights + i * table->pitch);
-        taps.first -= ref_origin(input, axis);
+        taps.first -= ebb_origin(input, axis);
         if (taps.count > 0 && (taps.first < 0 || taps.first + taps.count > input->dims[axis])) {
             return step->host->fail(error, EBB_ERROR_ARGUMENT,
                                     "the input's tile lacks elements that the output's needs");

@@ -88,10 +88,6 @@ static void resize_line(const void *argument, int64_t item, float *slot) {
     resample(job, is_one_line ? line : slot, job->out + item * job->tables[0].outputs * job->pixel);
 }
 
-static int64_t origin_of(const ebb_operand *operand, int32_t axis) {
-    return operand->origin ? operand->origin[axis] : 0;
-}
-
 static int64_t most_taps(const ebb_resize *resize, int32_t axis) {
     return resize->radius > 0 ? simd_max(ebb_resize_most_taps(resize, axis), 1) : 1;
 }
@@ -100,14 +96,14 @@ static int64_t most_taps(const ebb_resize *resize, int32_t axis) {
 static bool fill_table(const ebb_step *step, const ebb_resize *resize, int32_t axis,
                        const table *to) {
     for (int64_t i = 0; i < to->outputs; i++) {
-        const int64_t output = i + origin_of(step->outputs[0], axis);
+        const int64_t output = i + ebb_origin(step->outputs[0], axis);
         double *weights = to->weights + i * to->most_taps;
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a run has its workspace
         weights[0] = 1;
         ebb_tap_range taps = resize->radius > 0
                                  ? ebb_resize_taps(resize, axis, output, weights)
                                  : (ebb_tap_range){ebb_resize_nearest(resize, axis, output), 1};
-        taps.first -= origin_of(step->inputs[0], axis);
+        taps.first -= ebb_origin(step->inputs[0], axis);
         if (taps.first < 0 || taps.count < 1 || taps.first + taps.count > to->inputs) {
             return false;
         }
@@ -124,7 +120,7 @@ static int32_t line_place(const ebb_step *step, const ebb_resize *resize, int64_
     for (*out_pixel = 1; place > 0; place--) {
         const int32_t axis = ebb_stored_axis(output, place);
         if (!resize->axes[axis].unchanged || input->dims[axis] != output->dims[axis] ||
-            origin_of(input, axis) != origin_of(output, axis)) {
+            ebb_origin(input, axis) != ebb_origin(output, axis)) {
             break;
         }
         *out_pixel *= output->dims[axis];

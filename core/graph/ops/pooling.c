@@ -6,7 +6,7 @@
 #include "core/graph/ops/window.h"
 
 static ebb_tensor *indices_of(const ebb_inference *inference) {
-    return inference->output_count > 1 ? inference->outputs[1] : NULL;
+    return ebb_optional_output(inference, 1);
 }
 
 static ebb_status infer_pool(const ebb_inference *inference, ebb_error *error) {

@@ -30,17 +30,13 @@ static int32_t accept_resize(const ebb_step *step) {
            !ebb_op_int(step->op, "antialias");
 }
 
-static int64_t extent_of(const ebb_operand *operand, int32_t axis) {
-    return (operand->extent ? operand->extent : operand->dims)[axis];
-}
-
 static void read_scales(const ebb_step *step, double *out_scales) {
     const ebb_operand *input = step->inputs[DATA];
     const ebb_attribute *listed = ebb_op_attribute(step->op, "axes");
     const bool by_sizes = cuda_length(step->inputs[SIZES]) > 0;
     for (int32_t axis = 0; axis < input->rank; axis++) {
         out_scales[axis] =
-            by_sizes ? (double)extent_of(step->outputs[0], axis) / (double)extent_of(input, axis)
+            by_sizes ? (double)ebb_extent(step->outputs[0], axis) / (double)ebb_extent(input, axis)
                      : 1;
     }
     for (int64_t i = 0; !by_sizes && i < cuda_length(step->inputs[SCALES]); i++) {
@@ -88,12 +84,12 @@ static cuda_resize_arguments describe_resize(const ebb_step *step) {
     for (int32_t i = 0; i < job.rank; i++) {
         const int32_t axis = ebb_stored_axis(output, job.rank - 1 - i);
         cuda_resized_axis *own = &job.axes[i];
-        *own = (cuda_resized_axis){extent_of(output, axis), extent_of(input, axis), strides[axis],
+        *own = (cuda_resized_axis){ebb_extent(output, axis), ebb_extent(input, axis), strides[axis],
                                    .first_tap = -1};
         if (scales[axis] != 1) {
             set_coordinates(own, mode, scales[axis], is_nearest);
-            own->before += output->origin ? (double)output->origin[axis] : 0;
-            own->after -= input->origin ? (double)input->origin[axis] : 0;
+            own->before += (double)ebb_origin(output, axis);
+            own->after -= (double)ebb_origin(input, axis);
             own->first_tap = job.tap_count;
             job.tap_count += output->dims[axis];
             job.resized_axes++;
