@@ -233,7 +233,8 @@ def test_the_plan_prints_its_regions(tmp_path):
     request = excited(tmp_path)
     (first, second) = request.plan(*limit("6M"))["tiled_regions"]
     assert (first["last_node"]["op"], first["axis"]) == ("GlobalAveragePool", 2)
-    row = rf"Regions that run in tiles:\n.*\n.* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
+    lines = rf".* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
+    row = rf"Regions that run in tiles:\n.*\n{lines}"
     assert re.search(row, request.text("plan", *limit("6M")))
 
 
