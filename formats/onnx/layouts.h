@@ -8,6 +8,7 @@ enum {
     GRAPH_NODE = 1,
     GRAPH_NAME = 2,
     GRAPH_INITIALIZER = 5,
+    GRAPH_DOC_STRING = 10,
     GRAPH_INPUT = 11,
     GRAPH_OUTPUT = 12,
     GRAPH_SPARSE_INITIALIZER = 15
@@ -16,6 +17,7 @@ static const ebb_pb_layout graph_layout = {"GraphProto",
                                            {[GRAPH_NODE] = EBB_PB_BYTES,
                                             [GRAPH_NAME] = EBB_PB_BYTES,
                                             [GRAPH_INITIALIZER] = EBB_PB_BYTES,
+                                            [GRAPH_DOC_STRING] = EBB_PB_BYTES,
                                             [GRAPH_INPUT] = EBB_PB_BYTES,
                                             [GRAPH_OUTPUT] = EBB_PB_BYTES,
                                             [GRAPH_SPARSE_INITIALIZER] = EBB_PB_BYTES}};

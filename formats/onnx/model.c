@@ -69,7 +69,7 @@ static ebb_status add_number(ebb_onnx_importer *importer, const char *key, int64
 }
 
 static ebb_status read_metadata(ebb_onnx_importer *importer, const ebb_pb_message *model,
-                                ebb_bytes graph_name) {
+                                const ebb_onnx_graph *graph) {
     for (size_t number = MODEL_IR_VERSION; number < EBB_COUNT_OF(metadata_keys); number++) {
         const ebb_pb_field *field = &model->fields[number];
         if (model_layout.kinds[number] == EBB_PB_BYTES) {
@@ -81,7 +81,8 @@ static ebb_status read_metadata(ebb_onnx_importer *importer, const ebb_pb_messag
     if (importer->opset) {
         EBB_TRY(add_number(importer, "onnx.opset", importer->opset));
     }
-    EBB_TRY(add_text(importer, "onnx.graph_name", graph_name));
+    EBB_TRY(add_text(importer, "onnx.graph_name", graph->name));
+    EBB_TRY(add_text(importer, "onnx.graph_doc_string", graph->doc_string));
 
     ebb_pb_cursor entries = ebb_pb_each(model, MODEL_METADATA);
     for (ebb_bytes entry; ebb_pb_next(&entries, &entry);) {
@@ -152,7 +153,7 @@ static ebb_status read_model(ebb_onnx_importer *importer) {
     EBB_TRY(ebb_onnx_read_functions(importer, ebb_pb_each(&model, MODEL_FUNCTION), graph));
     EBB_TRY(ebb_onnx_read_outline(importer, graph, &outline));
     EBB_TRY(ebb_onnx_report_unsupported(importer));
-    EBB_TRY(read_metadata(importer, &model, outline.name));
+    EBB_TRY(read_metadata(importer, &model, &outline));
     return ebb_onnx_build(importer, &outline);
 }
 

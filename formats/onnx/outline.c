@@ -337,6 +337,7 @@ EBB_OWN_FRAME static ebb_status open_graph(ebb_onnx_importer *importer, ebb_byte
     ebb_pb_message message;
     EBB_TRY(ebb_pb_scan(bytes, &graph_layout, &message, importer->error));
     graph->name = message.fields[GRAPH_NAME].bytes;
+    graph->doc_string = message.fields[GRAPH_DOC_STRING].bytes;
     graph->output_count = message.fields[GRAPH_OUTPUT].count;
     graph->output_infos = ebb_pb_each(&message, GRAPH_OUTPUT);
     *out_nodes = ebb_pb_each(&message, GRAPH_NODE);

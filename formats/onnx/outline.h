@@ -55,6 +55,7 @@ typedef struct ebb_onnx_graph {
     const ebb_onnx_node *caller; /* of the function that this is, or is in; or NULL */
     uint32_t depth;              /* in bodies and calls */
     ebb_bytes name;
+    ebb_bytes doc_string;
     size_t input_count; /* those that have an initializer are constants, and left out */
     size_t output_count;
     ebb_onnx_definition **inputs;

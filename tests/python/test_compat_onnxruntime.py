@@ -36,7 +36,7 @@ def test_a_session_describes_its_model_as_the_original_does():
     model = make_model([helper.make_node("Neg", ["x"], ["y"])], inputs, ["y"])
     model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", 1, ["batch", None, 3]))
     model.producer_name, model.doc_string, model.domain = "maker", "about", "org.example"
-    model.model_version = 7
+    model.model_version, model.graph.doc_string = 7, "about the graph"
     helper.set_model_props(model, {"character": "a\n字", "onnx.own": "kept"})
 
     def describe(module, **sizes):

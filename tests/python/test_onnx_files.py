@@ -53,6 +53,7 @@ def test_metadata_has_the_files_keys_and_fixed_fields():
     }
     model.producer_name, model.producer_version = "maker", "1.2"
     model.domain, model.model_version, model.doc_string = "org.example", 2**40, "Adds."
+    model.graph.doc_string = "One node."
     characters = "\n".join(chr(0x4E00 + i) for i in range(6000))
     helper.set_model_props(model, {"character": characters, "blank": ""})
     assert support.inspect(model)["metadata"] == {
@@ -64,6 +65,7 @@ def test_metadata_has_the_files_keys_and_fixed_fields():
         "onnx.doc_string": "Adds.",
         "onnx.opset": "21",
         "onnx.graph_name": "test",
+        "onnx.graph_doc_string": "One node.",
         "character": characters,
         "blank": "",
     }

@@ -20,8 +20,8 @@ from ebb.compat.onnxruntime._values import IOBinding, OrtValue, type_name
 _FIXED_FIELDS = {
     f"onnx.{name}"
     for name in (
-        *("doc_string", "domain", "graph_name", "ir_version", "model_version", "opset"),
-        *("producer_name", "producer_version"),
+        *("doc_string", "domain", "graph_doc_string", "graph_name", "ir_version"),
+        *("model_version", "opset", "producer_name", "producer_version"),
     )
 }
 
@@ -91,7 +91,7 @@ class InferenceSession:
             custom_metadata_map={key: entries[key] for key in entries if key not in _FIXED_FIELDS},
             description=entries.get("onnx.doc_string", ""),
             domain=entries.get("onnx.domain", ""),
-            graph_description="",
+            graph_description=entries.get("onnx.graph_doc_string", ""),
             graph_name=entries.get("onnx.graph_name", ""),
             producer_name=entries.get("onnx.producer_name", ""),
             version=int(entries.get("onnx.model_version", 0)),
