@@ -106,12 +106,6 @@ void *ebb_allocate_zeroed(ebb_tag tag, size_t count, size_t size, ebb_error *err
     return block;
 }
 
-char *ebb_copy_string(ebb_tag tag, const char *string, ebb_error *error) {
-    const size_t bytes = strlen(string) + 1;
-    char *copy = ebb_allocate(tag, bytes, error);
-    return copy ? memcpy(copy, string, bytes) : NULL;
-}
-
 void ebb_free(void *block) {
     if (!block) {
         return;

@@ -11,7 +11,6 @@
 /* These return NULL with `error` filled in; return EBB_ERROR_MEMORY then. */
 void *ebb_allocate(ebb_tag tag, size_t bytes, ebb_error *error);
 void *ebb_allocate_zeroed(ebb_tag tag, size_t count, size_t size, ebb_error *error);
-char *ebb_copy_string(ebb_tag tag, const char *string, ebb_error *error);
 void ebb_free(void *block); /* NULL is allowed */
 
 /* A large block can grow without a copy, and is charged only for what it gains. It may move. NULL

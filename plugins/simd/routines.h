@@ -9,7 +9,7 @@
 
 #include "plugins/common/activation.h"
 
-enum { SIMD_MOST_LANES = 16, SIMD_MOST_PANEL_WIDTH = 64 };
+enum { SIMD_MOST_LANES = 16 };
 
 /* Where sums go, and what happens to them on the way: out = activation(sum + bias + addend). */
 typedef struct simd_destination {

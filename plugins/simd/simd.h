@@ -48,13 +48,9 @@ static inline int64_t simd_clamp(int64_t value, int64_t low, int64_t high) {
     return simd_min(simd_max(value, low), high);
 }
 
-/* These three are for a value of either sign, and a divisor above 0. */
+/* These two are for a value of either sign, and a divisor above 0. */
 static inline int64_t simd_divide_up(int64_t value, int64_t divisor) {
     return value / divisor + (value % divisor > 0);
-}
-
-static inline int64_t simd_divide_down(int64_t value, int64_t divisor) {
-    return value / divisor - (value % divisor < 0);
 }
 
 static inline int64_t simd_round_up(int64_t value, int64_t divisor) {
