@@ -143,16 +143,6 @@ static ebb_status attempt_call(void *argument, ebb_ticket *ticket, ebb_error *er
     return status;
 }
 
-ebb_status ebb_session_attempt(ebb_eager *eager, ebb_attempt attempt, void *argument,
-                               ebb_error *error) {
-    const ebb_status status = attempt(argument, NULL, error);
-    if (status != EBB_ERROR_MEMORY || ebb_error_refusal(error) != EBB_REFUSED_BY_DEVICE) {
-        return status;
-    }
-    return ebb_scheduler_take_turn(eager->context.scheduler, &(ebb_patience){0}, attempt, argument,
-                                   error);
-}
-
 ebb_status ebb_operation_run(const ebb_operation *operation, ebb_error *error) {
     return ebb_session_attempt(operation->eager, attempt_call, (void *)operation, error);
 }

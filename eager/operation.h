@@ -17,8 +17,4 @@ typedef struct ebb_operation {
 /* As ebb_eager_call, with arguments that have been checked. */
 EBB_MUST_CHECK ebb_status ebb_operation_run(const ebb_operation *operation, ebb_error *error);
 
-/* Makes an attempt, and if the limit refuses it, more in turn with the runtime's runs and loads. */
-EBB_MUST_CHECK ebb_status ebb_session_attempt(ebb_eager *eager, ebb_attempt attempt, void *argument,
-                                              ebb_error *error);
-
 #endif

@@ -74,6 +74,16 @@ void ebb_session_release(ebb_eager *eager) {
     }
 }
 
+ebb_status ebb_session_attempt(ebb_eager *eager, ebb_attempt attempt, void *argument,
+                               ebb_error *error) {
+    const ebb_status status = attempt(argument, NULL, error);
+    if (status != EBB_ERROR_MEMORY || ebb_error_refusal(error) != EBB_REFUSED_BY_DEVICE) {
+        return status;
+    }
+    return ebb_scheduler_take_turn(eager->context.scheduler, &(ebb_patience){0}, attempt, argument,
+                                   error);
+}
+
 bool ebb_session_no_grad(const ebb_eager *eager) {
     return pthread_getspecific(eager->no_grad) != NULL;
 }

@@ -69,6 +69,10 @@ static inline void ebb_session_retain(ebb_eager *eager) {
 
 void ebb_session_release(ebb_eager *eager);
 
+/* Makes an attempt, and if the limit refuses it, more in turn with the runtime's runs and loads. */
+EBB_MUST_CHECK ebb_status ebb_session_attempt(ebb_eager *eager, ebb_attempt attempt, void *argument,
+                                              ebb_error *error);
+
 bool ebb_session_no_grad(const ebb_eager *eager);
 bool ebb_session_set_no_grad(ebb_eager *eager, bool no_grad);
 

@@ -1,7 +1,7 @@
-#include "formats/onnx/containers.h"
-
+/* Translations of the ops that name an element type in an attribute. */
 #include "formats/onnx/ports.h"
 #include "formats/onnx/tensor.h"
+#include "formats/onnx/translations.h"
 
 ebb_status ebb_onnx_sequence_empty(ebb_onnx_draft *draft) {
     int64_t dtype = EBB_FLOAT32;

@@ -1,6 +1,5 @@
 #include "formats/onnx/opsets.h"
 
-#include "formats/onnx/containers.h"
 #include "formats/onnx/translations.h"
 
 #define LEGACY_BROADCAST ebb_onnx_legacy_broadcast, .most_inputs = 2, .needs_types = true

@@ -50,6 +50,10 @@ ebb_status ebb_onnx_attention(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_max_unpool(ebb_onnx_draft *draft);
 ebb_status ebb_onnx_softmax_cross_entropy_loss(ebb_onnx_draft *draft);
 
+/* containers.c */
+ebb_status ebb_onnx_sequence_empty(ebb_onnx_draft *draft);
+ebb_status ebb_onnx_optional(ebb_onnx_draft *draft);
+
 /* recurrent.c */
 ebb_status ebb_onnx_recurrent(ebb_onnx_draft *draft);
 
