@@ -6,19 +6,6 @@
 #include "api/plugin_files.h"
 #include "api/values.h"
 
-/* Ebb's own CPU backends, fastest first. Those that were built are the default. */
-#define DEFAULT_BACKENDS "simd,onednn"
-/* Only onednn computes in bfloat16, so it goes first where the user allows that. */
-#define DEFAULT_BACKENDS_FOR_BF16 "onednn,simd"
-
-static const char *listed_backends(const ebb_settings *settings) {
-    return ebb_settings_text(settings, "runtime", "backends");
-}
-
-static bool is_enabled(const ebb_settings *settings, const char *name) {
-    return ebb_settings_number(settings, name, "enabled", true);
-}
-
 static const ebb_absent_backend *find_absent(const ebb_runtime *runtime, const char *name) {
     const ebb_absent_backend *absent = runtime->absent;
     while (absent && strcmp(absent->name, name) != 0) {
@@ -85,7 +72,7 @@ static ebb_status load_file(ebb_runtime *runtime, const char *path, const char *
     EBB_TRY(ebb_plugin_map(&runtime->engine.services, path, &plugin, error));
     plugin->origin = origin;
     ebb_status status = check_plugin(runtime, plugin, expected_name, error);
-    if (status == EBB_OK && is_enabled(&runtime->settings, plugin->descriptor.name)) {
+    if (status == EBB_OK && ebb_backend_is_enabled(&runtime->settings, plugin->descriptor.name)) {
         return ebb_registry_add(&runtime->engine.registry, plugin, error);
     }
     if (status == EBB_OK) {
@@ -98,8 +85,9 @@ static ebb_status load_file(ebb_runtime *runtime, const char *path, const char *
 static ebb_status load_named(ebb_runtime *runtime, const char *name, int origin, ebb_error *error) {
     char path[PATH_MAX];
     const bool found = ebb_plugin_files_find(runtime, name, path);
-    const bool is_own = ebb_list_position(DEFAULT_BACKENDS "," EBB_REFERENCE_BACKEND, name) >= 0;
-    if ((found || is_own) && !is_enabled(&runtime->settings, name)) {
+    const bool is_own =
+        ebb_list_position(EBB_DEFAULT_BACKENDS "," EBB_REFERENCE_BACKEND, name) >= 0;
+    if ((found || is_own) && !ebb_backend_is_enabled(&runtime->settings, name)) {
         return skip_disabled(runtime, name, found ? path : "", origin, error);
     }
     if (found) {
@@ -168,7 +156,7 @@ static ebb_status check_sections(const ebb_runtime *runtime, const ebb_plugin_li
         char path[PATH_MAX];
         if (ebb_is_library_section(section) || ebb_plugin_list_find(loaded, section) ||
             find_absent(runtime, section) || ebb_plugin_files_find(runtime, section, path) ||
-            ebb_list_position(DEFAULT_BACKENDS, section) >= 0) {
+            ebb_list_position(EBB_DEFAULT_BACKENDS, section) >= 0) {
             continue;
         }
         ebb_nearest nearest = {.wanted = section};
@@ -185,7 +173,7 @@ static ebb_status check_sections(const ebb_runtime *runtime, const ebb_plugin_li
 static void warn_of_needless_disabling(const ebb_runtime *runtime) {
     for (const ebb_setting *given = runtime->settings.first; given; given = given->next) {
         if (strcmp(given->name, "enabled") == 0 && !was_tried(runtime, given->section) &&
-            !is_enabled(&runtime->settings, given->section)) {
+            !ebb_backend_is_enabled(&runtime->settings, given->section)) {
             ebb_log_write(&runtime->engine.services.log, EBB_LOG_WARNING,
                           "disabling '%s' changes nothing: it is not among the backends in use, "
                           "and would have held no node",
@@ -203,8 +191,9 @@ ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
         snprintf(path, sizeof path, "%s%s", strchr(files.item, '/') ? "" : "./", files.item);
         EBB_TRY(load_file(runtime, path, NULL, EBB_ORIGIN_PLUGINS_SETTING, error));
     }
-    const char *listed = listed_backends(settings);
-    for (ebb_list names = {.rest = listed ? listed : DEFAULT_BACKENDS}; ebb_list_next(&names);) {
+    const char *listed = ebb_backends_listed(settings);
+    for (ebb_list names = {.rest = listed ? listed : EBB_DEFAULT_BACKENDS};
+         ebb_list_next(&names);) {
         if (!was_tried(runtime, names.item)) {
             EBB_TRY(listed ? load_named(runtime, names.item, EBB_ORIGIN_NAME, error)
                            : load_default(runtime, names.item, error));
@@ -218,77 +207,18 @@ ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
     return EBB_OK;
 }
 
-static const char *default_order(const ebb_runtime *runtime, const ebb_settings *overrides) {
-    const uint64_t inherited =
-        ebb_settings_number(&runtime->settings, "runtime", "precision", EBB_PRECISION_FP32);
-    return ebb_settings_number(overrides, "runtime", "precision", inherited) == EBB_PRECISION_BF16
-               ? DEFAULT_BACKENDS_FOR_BF16
-               : DEFAULT_BACKENDS;
-}
-
-/* Lower is better. `sequence` counts the plugins loaded before it. */
-static int64_t rank_of(const ebb_plugin *plugin, int64_t sequence, const char *listed,
-                       const char *defaults) {
-    const int64_t tier = INT32_MAX;
-    const int position = ebb_list_position(listed, plugin->descriptor.name);
-    if (position >= 0) {
-        return tier + position;
-    }
-    if (strcmp(plugin->descriptor.name, EBB_REFERENCE_BACKEND) == 0) {
-        return 3 * tier;
-    }
-    if (plugin->origin == EBB_ORIGIN_CALL) {
-        return -1 - sequence;
-    }
-    if (listed) {
-        return 2 * tier + sequence;
-    }
-    return plugin->origin == EBB_ORIGIN_PLUGINS_SETTING
-               ? sequence
-               : tier + ebb_list_position(defaults, plugin->descriptor.name);
-}
-
-static void sort_backends(const ebb_runtime *runtime, const ebb_settings *overrides,
-                          const ebb_plugin_list *loaded, ebb_plugin_list *out_order) {
-    const char *own_list = listed_backends(overrides);
-    const char *listed = own_list ? own_list : listed_backends(&runtime->settings);
-    const char *defaults = default_order(runtime, overrides);
-    int64_t ranks[EBB_MAX_PLUGINS];
-    out_order->count = 0;
-    for (size_t i = 0; i < loaded->count; i++) {
-        const char *name = loaded->at[i]->descriptor.name;
-        if (!is_enabled(overrides, name) || (own_list && ebb_list_position(own_list, name) < 0 &&
-                                             strcmp(name, EBB_REFERENCE_BACKEND) != 0)) {
-            continue;
-        }
-        const int64_t rank = rank_of(loaded->at[i], (int64_t)i, listed, defaults);
-        size_t at = out_order->count++;
-        for (; at > 0 && ranks[at - 1] > rank; at--) {
-            ranks[at] = ranks[at - 1];
-            out_order->at[at] = out_order->at[at - 1];
-        }
-        ranks[at] = rank;
-        out_order->at[at] = loaded->at[i];
-    }
-}
-
 ebb_status ebb_backends_order(const ebb_runtime *runtime, const ebb_settings *overrides,
                               const ebb_plugin_list *loaded, ebb_plugin_list *out_order,
                               ebb_error *error) {
-    for (ebb_list names = {.rest = listed_backends(overrides)}; ebb_list_next(&names);) {
+    for (ebb_list names = {.rest = ebb_backends_listed(overrides)}; ebb_list_next(&names);) {
         if (!ebb_plugin_list_find(loaded, names.item)) {
             return EBB_FAIL(error, EBB_ERROR_UNAVAILABLE, "backend '%.160s' is not loaded",
                             names.item);
         }
     }
     EBB_TRY(check_sections(runtime, loaded, overrides, error));
-    sort_backends(runtime, overrides, loaded, out_order);
+    ebb_backends_sort(runtime, overrides, loaded, out_order);
     return EBB_OK;
-}
-
-void ebb_backends_usual_order(const void *runtime, const ebb_plugin_list *loaded,
-                              ebb_plugin_list *out_order) {
-    sort_backends(runtime, NULL, loaded, out_order);
 }
 
 typedef struct listing {
@@ -302,7 +232,7 @@ static void list_file(void *context, const char *name, const char *path) {
     const listing *self = context;
     if (!ebb_plugin_list_find(self->loaded, name) && !find_absent(self->runtime, name)) {
         const char *reason =
-            is_enabled(&self->runtime->settings, name) ? "not asked for" : "disabled";
+            ebb_backend_is_enabled(&self->runtime->settings, name) ? "not asked for" : "disabled";
         self->visit(self->user, &(ebb_backend_info){name, path, "", reason, 0});
     }
 }
@@ -311,7 +241,7 @@ void ebb_runtime_visit_backends(ebb_runtime *runtime, ebb_backend_visitor visit,
     ebb_hold hold;
     ebb_plugin_list order;
     ebb_registry_hold(&runtime->engine.registry, &hold, "a listing of the backends", NULL);
-    sort_backends(runtime, NULL, &hold.plugins, &order);
+    ebb_backends_sort(runtime, NULL, &hold.plugins, &order);
     for (size_t i = 0; i < order.count; i++) {
         const ebb_plugin *plugin = order.at[i];
         visit(user,

@@ -1,5 +1,5 @@
 /* Eager mode's public functions, which check their arguments and explain refusals. */
-#include "api/backends.h"
+#include "api/backend_order.h"
 #include "api/entry.h"
 #include "api/tensor.h"
 #include "eager/assignment.h"
