@@ -51,8 +51,8 @@ ebb_value *pd_with_number(pd_builder *self, const char *op, ebb_value *value, do
     return PD_OP(self, op, value, pd_scalar(self, value->tensor.dtype, number));
 }
 
-/* The verifier says nothing while an input's rank is unknown, but the target's length is the rank.
- */
+/* To Paddle a computed 0 may be an empty input's size, and not a dim to copy. The verifier says
+ * nothing while an input's rank is unknown, but the target's length is the rank. */
 ebb_value *pd_reshape(pd_builder *self, ebb_value *value, ebb_value *target) {
     ebb_value *result = PD_OP_WITH(
         self, "Reshape", PD_WITH(PD_INT(target->tensor.data ? NULL : "may_allow_zero", true)),

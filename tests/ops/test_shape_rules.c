@@ -217,6 +217,8 @@ static void reshape_keeps_the_element_count(void **state) {
         {"Reshape", "6 [6,0]", "!cannot be reshaped"},
         {"Reshape", "2x3 [-2,3]", "!must be from -1"},
         {"Reshape allowzero=1", "0x3 [0,-1]", "!cannot be reshaped"},
+        {"Reshape may_allow_zero=1", "0x3 [0,0]", "0x3"},
+        {"Reshape may_allow_zero=1", "2x3 [5,0]", "!cannot be reshaped"},
         {"Reshape", "0 [4294967296,4294967296]", "!cannot be reshaped"},
         {"Reshape", "0 [4294967296,4294967296,-1]", "!cannot be reshaped"},
     };

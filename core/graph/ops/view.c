@@ -62,7 +62,8 @@ static ebb_status reshape(const ebb_inference *inference, bool allow_zero, ebb_e
     return EBB_OK;
 }
 
-/* With `may_allow_zero`, a 0 means itself where copying a dim would not suit an empty input. */
+/* `may_allow_zero` is Ebb's own, for targets that a run computes: a 0 means itself where copying a
+ * dim would not suit an empty input. Only the run's shapes decide, so no importer can. */
 static ebb_status infer_reshape(const ebb_inference *inference, ebb_error *error) {
     bool allow_zero = false;
     EBB_TRY(ebb_read_flag(inference, "allowzero", &allow_zero, error));
