@@ -16,7 +16,7 @@ from models import forms
 from models.paddle_exports import exported, has_paddle_2
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data"
-PADDLE_CASES = Path(__file__).resolve().parents[1] / "python" / "paddle_cases.py"
+PADDLE_CASES = Path(__file__).resolve().parents[1] / "python" / "paddle_cases"
 MOST_BYTES = {"model": 8192, "paddle": 32768, "tensor": 8192}  # as in tools/fuzz.sh
 
 # What the package has no case of, by opset. x is 1x4x2x2.

@@ -18,8 +18,8 @@ GENERATIONS = [pytest.param(2, marks=needs_paddle_2, id="legacy"), pytest.param(
 
 
 def case_folders(major: int) -> list[Path]:
-    """One for each case in paddle_cases.py."""
-    return sorted(exported(Path(__file__).with_name("paddle_cases.py"), major).iterdir())
+    """One for each case in paddle_cases."""
+    return sorted(exported(Path(__file__).with_name("paddle_cases"), major).iterdir())
 
 
 def graph_in(folder: Path) -> Path:

@@ -37,7 +37,7 @@ def has_paddle_2() -> bool:
 def run_script(script: Path, major: int, *arguments: str | Path) -> None:
     # Paddle 2 exports a zlib of its own, which breaks Python's unless that is loaded first.
     start = "import runpy, sys, zlib; del sys.argv[0]; runpy.run_path(sys.argv[0], {}, '__main__')"
-    folders = [PADDLE_2] * (major == 2) + [SCRIPTS]
+    folders = [PADDLE_2] * (major == 2) + [SCRIPTS] + [script.parent] * script.is_dir()
     done = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", start, script, *arguments],
         env=os.environ | {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(map(str, folders))},
@@ -59,9 +59,9 @@ def fill(path: Path, script: Path, major: int, *arguments: str | Path) -> Path:
 
 
 def exported(script: Path, major: int, *arguments: str | Path) -> Path:
-    """The folder that `SCRIPT FOLDER ARGUMENT...` fills."""
+    """The folder that `SCRIPT FOLDER ARGUMENT...` fills. The script may be a package."""
     sources = [
-        script,
+        *(sorted(script.glob("*.py")) if script.is_dir() else [script]),
         *sorted(SCRIPTS.glob("paddle_*")),
         *sorted(ROOT.glob("requirements/paddle*")),
     ]
