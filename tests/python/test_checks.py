@@ -1,5 +1,6 @@
 """The checks that guard everything else can themselves fail."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,24 +13,32 @@ import check_objects
 from support import assert_matches
 
 
-def check_include(root, source, spelling, header):
-    for name, text in {source: f"#include <stdio.h>\n#include {spelling}\n", header: ""}.items():
+def check_files(root, files):
+    for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    command = [sys.executable, check_imports.__file__, source]
+    command = [sys.executable, check_imports.__file__, *files]
     return subprocess.run(command, cwd=root, capture_output=True, text=True)
+
+
+def check_include(root, source, spelling, header):
+    return check_files(root, {source: f"#include <stdio.h>\n#include {spelling}\n", header: ""})
 
 
 @pytest.mark.parametrize(
     ("source", "spelling", "header"),
     [
         ("tools/ebb/run.c", '"core/base/status.h"', "core/base/status.h"),
-        ("tools/ebb/run.c", '"ebb/plugin.h"', "api/include/ebb/plugin.h"),
+        ("api/python/native/op.c", '"ebb/plugin.h"', "api/include/ebb/plugin.h"),
         ("examples/a.c", '"api/settings.h"', "api/settings.h"),
         ("api/include/ebb/plugin.h", '"ebb.h"', "api/include/ebb/ebb.h"),
         ("api/model.c", '"plugins/ref/ref.h"', "plugins/ref/ref.h"),
         ("api/python/native/model.c", '"api/model.h"', "api/model.h"),
         ("formats/onnx/read.c", "<ebb/ebb.h>", "api/include/ebb/ebb.h"),
+        ("examples/plugins/a/a.c", '"ebb/ebb.h"', "api/include/ebb/ebb.h"),
+        ("formats/paddle/pir.c", '"formats/onnx/draft.h"', "formats/onnx/draft.h"),
+        ("formats/json.c", '"formats/paddle/paddle.h"', "formats/paddle/paddle.h"),
+        ("eager/tape.c", '"formats/file.h"', "formats/file.h"),
         ("core/model.c", '"formats/onnx/onnx.h"', "formats/onnx/onnx.h"),
         ("core/passes/fold.c", '"core/model.h"', "core/model.h"),
         ("core/graph/ops/conv.c", '"core/registry/registry.h"', "core/registry/registry.h"),
@@ -54,12 +63,73 @@ def test_an_include_that_points_the_wrong_way_is_named(tmp_path, source, spellin
         ("api/model.c", "formats/onnx/onnx.h"),
         ("formats/onnx/read.c", "core/model.h"),
         ("core/graph/ops/conv.c", "core/memory/gate.h"),
+        ("examples/plugins/a/a.c", "api/include/ebb/plugin.h"),
         ("plugins/ref/ops/conv.c", "plugins/common/walk.h"),
     ],
 )
 def test_an_include_that_points_down_is_accepted(tmp_path, source, header):
     done = check_include(tmp_path, source, f'"{header}"', header)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_an_include_that_only_another_search_path_would_find_is_named(tmp_path):
+    done = check_files(tmp_path, {"plugins/ref/a.c": '#include "gate.h"', "core/memory/gate.h": ""})
+    assert done.stderr == "plugins/ref/a.c:1: plugins/ref may not include gate.h\n"
+
+
+def check_import(root, source, text, module):
+    """Paths that start with ebb/ are the package's."""
+    source, module = (f"api/python/{x}" if x.startswith("ebb/") else x for x in (source, module))
+    return check_files(root, {source: text, module: ""})
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "module"),
+    [
+        ("ebb/_model.py", "from ebb._runtime import Runtime", "ebb/_runtime.py"),
+        ("ebb/_runtime.py", "def f():\n    from . import optim", "ebb/optim.py"),
+        ("ebb/_errors.py", "from ebb import _native", "ebb/_native.pyi"),
+        ("ebb/_eager/ops.py", "import ebb", "ebb/__init__.py"),
+        ("ebb/_eager/ops.py", "from ..functional import relu", "ebb/functional/__init__.py"),
+        ("ebb/__init__.py", "from ebb import compat", "ebb/compat/__init__.py"),
+        ("ebb/unknown.py", "from ebb import _errors", "ebb/_errors.py"),
+        ("ebb/compat/onnxruntime/a.py", "from .._paddle import b", "ebb/compat/_paddle/b.py"),
+        ("ebb/optim.py", "import processes", "tools/python/processes.py"),
+        ("examples/a.py", "from ebb.compat._shared import ignore", "ebb/compat/_shared.py"),
+        ("examples/a.py", "from models import files", "tools/python/models/files.py"),
+        ("tools/python/a.py", "import support", "tests/python/support.py"),
+    ],
+)
+def test_an_import_that_points_the_wrong_way_is_named(tmp_path, source, text, module):
+    done = check_import(tmp_path, source, text, module)
+    assert done.returncode == 1
+    assert re.fullmatch(rf"\S*{source}:\d: \S+ may not import \S*{module}\n", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "module"),
+    [
+        ("ebb/_runtime.py", "from ebb._model import Model", "ebb/_model.py"),
+        ("ebb/_model.py", "if TYPE_CHECKING:\n    import ebb._runtime", "ebb/_runtime.py"),
+        ("examples/a.py", "import ebb", "ebb/__init__.py"),
+        ("tests/python/a.py", "from ebb import _runtime", "ebb/_runtime.py"),
+    ],
+)
+def test_an_import_that_points_down_is_accepted(tmp_path, source, text, module):
+    done = check_import(tmp_path, source, text, module)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"core/a.h": '#include "core/b.h"', "core/b.h": '#include "core/a.h"'},
+        {"tools/python/a.py": "import b", "tools/python/b.py": "import a"},
+    ],
+)
+def test_a_circle_inside_one_part_is_named(tmp_path, files):
+    first, second = files
+    assert check_files(tmp_path, files).stderr == f"a circle: {first} -> {second} -> {first}\n"
 
 
 def compiled(folder, code, option):
