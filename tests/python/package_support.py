@@ -23,6 +23,10 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def is_mapped(path: Path) -> bool:
+    return str(path.resolve()) in Path("/proc/self/maps").read_text()
+
+
 def python(*arguments, env=None, executable=sys.executable, **options):
     """Runs an interpreter that finds the built package, and none of the developer's settings."""
     done = subprocess.run(

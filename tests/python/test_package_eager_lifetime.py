@@ -8,13 +8,8 @@ import pytest
 
 import ebb
 from eager_support import leaf, no_collector
-from package_support import built_model, built_plugin, script
+from package_support import built_model, built_plugin, is_mapped, script
 from tabnet import sparsemax
-
-
-def is_mapped(path) -> bool:
-    with open("/proc/self/maps") as maps:
-        return str(path.resolve()) in maps.read()
 
 
 def remote_runtime() -> ebb.Runtime:

@@ -10,14 +10,9 @@ import numpy as np
 import pytest
 
 import ebb
-from package_support import built_model, built_plugin, script
+from package_support import built_model, built_plugin, is_mapped, script
 
 ONES = np.ones(1 << 18, np.float32)
-
-
-def is_mapped(path) -> bool:
-    with open("/proc/self/maps") as maps:
-        return str(path.resolve()) in maps.read()
 
 
 def test_what_is_closed_says_so_and_results_stay():
