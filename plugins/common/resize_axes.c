@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "plugins/common/half.h"
-#include "plugins/common/strides.h"
+#include "plugins/common/operands.h"
 
 enum { DATA, ROI, SCALES, SIZES };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, CROP, TF_HALF_PIXEL };
@@ -18,18 +18,6 @@ static const char *const coordinate_modes[] = {
 static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil",
                                         NULL};
 static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
-
-static int choice(const ebb_step *step, const char *name, const char *const *choices) {
-    int place = 0;
-    while (choices[place] && strcmp(choices[place], ebb_op_string(step->op, name)) != 0) {
-        place++;
-    }
-    return choices[place] ? place : 0;
-}
-
-static int64_t length(const ebb_operand *operand) {
-    return operand ? ebb_operand_elements(operand) : 0;
-}
 
 static double real_at(const ebb_operand *operand, int64_t index) {
     switch (operand->dtype) {
@@ -46,16 +34,11 @@ static double real_at(const ebb_operand *operand, int64_t index) {
     }
 }
 
-static int64_t clamp(int64_t value, int64_t low, int64_t high) {
-    value = value < low ? low : value;
-    return value > high ? high : value;
-}
-
 void ebb_resize_describe(const ebb_step *step, ebb_resize *out_resize) {
     *out_resize = (ebb_resize){
-        .coordinates = choice(step, "coordinate_transformation_mode", coordinate_modes),
-        .rounding = choice(step, "nearest_mode", roundings),
-        .radius = choice(step, "mode", modes),
+        .coordinates = ebb_choice(step, "coordinate_transformation_mode", coordinate_modes),
+        .rounding = ebb_choice(step, "nearest_mode", roundings),
+        .radius = ebb_choice(step, "mode", modes),
         .antialias = ebb_op_int(step->op, "antialias") != 0,
         .exclude_outside = ebb_op_int(step->op, "exclude_outside") != 0,
         .cubic_a = ebb_op_float(step->op, "cubic_coeff_a"),
@@ -71,10 +54,10 @@ void ebb_resize_describe(const ebb_step *step, ebb_resize *out_resize) {
 void ebb_resize_read_inputs(const ebb_step *step, ebb_resize *resize) {
     int32_t rank = step->inputs[DATA]->rank;
     const ebb_attribute *listed = ebb_op_attribute(step->op, "axes");
-    bool by_sizes = length(step->inputs[SIZES]) > 0;
+    bool by_sizes = ebb_length_of(step->inputs[SIZES]) > 0;
     const ebb_operand *given = step->inputs[by_sizes ? SIZES : SCALES];
-    int policy = by_sizes ? choice(step, "keep_aspect_ratio_policy", policies) : STRETCH;
-    int64_t count = length(given);
+    int policy = by_sizes ? ebb_choice(step, "keep_aspect_ratio_policy", policies) : STRETCH;
+    int64_t count = ebb_length_of(given);
 
     ebb_resize_axis *axes[EBB_MAX_RANK];
     double least_scale = INFINITY;
@@ -150,7 +133,7 @@ int64_t ebb_resize_nearest(const ebb_resize *resize, int32_t axis, int64_t outpu
                      : resize->rounding == PREFER_CEIL ? floor(x + 0.5)
                      : resize->rounding == FLOOR       ? floor(x)
                                                        : ceil(x);
-    return clamp((int64_t)nearest, 0, along->inputs - 1);
+    return ebb_clamp((int64_t)nearest, 0, along->inputs - 1);
 }
 
 /* Antialiasing widens the filter by the inverse of a scale below 1. The dims alone give a bound,
@@ -162,8 +145,8 @@ static double most_widening(const ebb_resize *resize, const ebb_resize_axis *axi
 
 int64_t ebb_resize_most_taps(const ebb_resize *resize, int32_t axis) {
     const ebb_resize_axis *along = &resize->axes[axis];
-    return clamp(2 * (int64_t)ceil(resize->radius * most_widening(resize, along)), 0,
-                 along->inputs);
+    return ebb_clamp(2 * (int64_t)ceil(resize->radius * most_widening(resize, along)), 0,
+                     along->inputs);
 }
 
 double ebb_resize_filter(int radius, double a, double distance) {
@@ -206,13 +189,13 @@ ebb_tap_range ebb_resize_taps(const ebb_resize *resize, int32_t axis, int64_t ou
     int64_t low = (int64_t)floor(x) - reach + 1;
     int64_t high = (int64_t)floor(x) + reach;
     int64_t last = along->inputs - 1;
-    ebb_tap_range taps = {.first = clamp(low, 0, last)};
-    taps.count = clamp(high, 0, last) - taps.first + 1;
+    ebb_tap_range taps = {.first = ebb_clamp(low, 0, last)};
+    taps.count = ebb_clamp(high, 0, last) - taps.first + 1;
 
     memset(out_weights, 0, taps.count * sizeof *out_weights);
     double total = 0;
     for (int64_t input = low; input <= high; input++) {
-        int64_t inside = clamp(input, 0, last); /* the edges repeat */
+        int64_t inside = ebb_clamp(input, 0, last); /* the edges repeat */
         if (inside == input || !resize->exclude_outside) {
             double weight = ebb_resize_filter(resize->radius, resize->cubic_a,
                                               fabs((double)input - x) / widening);

@@ -11,15 +11,6 @@ static inline bool ebb_is_channels_last(const ebb_operand *operand) {
     return operand->layout == EBB_LAYOUT_CHANNELS_LAST && operand->rank >= 3;
 }
 
-/* Where a tile starts in its whole tensor, and that tensor's size. They suit whole tensors too. */
-static inline int64_t ebb_origin(const ebb_operand *operand, int32_t axis) {
-    return operand->origin ? operand->origin[axis] : 0;
-}
-
-static inline int64_t ebb_extent(const ebb_operand *operand, int32_t axis) {
-    return (operand->extent ? operand->extent : operand->dims)[axis];
-}
-
 /* The logical axis that is stored at `place`, where 0 is outermost. */
 int32_t ebb_stored_axis(const ebb_operand *operand, int32_t place);
 

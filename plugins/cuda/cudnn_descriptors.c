@@ -109,7 +109,7 @@ static int64_t end_padding(const cuda_window_axis *axis, bool transposed) {
     const int64_t least = (narrow - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1 -
                           wide - axis->pad_begin;
     const bool can_match = axis->pad_begin >= least && axis->pad_begin < least + axis->stride;
-    return can_match ? axis->pad_begin : cuda_max(least, cuda_min(0, least + axis->stride - 1));
+    return can_match ? axis->pad_begin : ebb_max(least, ebb_min(0, least + axis->stride - 1));
 }
 
 static cudnnBackendDescriptor_t describe_window(const builder *self) {

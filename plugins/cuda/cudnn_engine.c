@@ -41,13 +41,13 @@ static bool has_unwanted_notes(const search *self, cuda_descriptors *set,
     cudnnBackendNumericalNote_t numerical[MOST_NOTES];
     int64_t count = cuda_get(set, engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                              CUDNN_TYPE_NUMERICAL_NOTE, MOST_NOTES, numerical);
-    for (int64_t i = 0; i < cuda_min(count, MOST_NOTES); i++) {
+    for (int64_t i = 0; i < ebb_min(count, MOST_NOTES); i++) {
         found |= is_unwanted(numerical[i], self->convolution);
     }
     cudnnBackendBehaviorNote_t behaviour[MOST_NOTES];
     count = cuda_get(set, engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                      MOST_NOTES, behaviour);
-    for (int64_t i = 0; i < cuda_min(count, MOST_NOTES); i++) {
+    for (int64_t i = 0; i < ebb_min(count, MOST_NOTES); i++) {
         found |= behaviour[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
     }
     return found;
@@ -98,14 +98,14 @@ static void try_heuristic(search *self, cudnnBackendHeurMode_t mode, uint32_t fu
 
     cudnnBackendDescriptor_t configs[MOST_CANDIDATES];
     int64_t count =
-        cuda_min(MOST_CANDIDATES, cuda_get(&set, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
-                                           CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, NULL));
+        ebb_min(MOST_CANDIDATES, cuda_get(&set, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                          CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, NULL));
     for (int64_t i = 0; i < count; i++) {
         configs[i] = cuda_describe(&set, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
     }
     if (count) {
-        count = cuda_min(count, cuda_get(&set, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
-                                         CUDNN_TYPE_BACKEND_DESCRIPTOR, count, (void *)configs));
+        count = ebb_min(count, cuda_get(&set, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                        CUDNN_TYPE_BACKEND_DESCRIPTOR, count, (void *)configs));
     }
     for (int64_t i = 0; i < count && !self->engine->plan; i++) {
         try_config(self, configs[i]);

@@ -6,18 +6,6 @@
 #define SMALL_WORKSPACE ((uint64_t)64 << 10) /* many fast engines need a few bytes, and no more */
 #define MOST_BLOCKS (1 << 20)
 
-int64_t cuda_span(const ebb_operand *operand, int32_t first, int32_t end) {
-    int64_t count = 1;
-    for (int32_t axis = first; axis < end; axis++) {
-        count *= operand->dims[axis];
-    }
-    return count;
-}
-
-int32_t cuda_axis(const ebb_step *step) {
-    return (int32_t)cuda_from_end(ebb_op_int(step->op, "axis"), step->inputs[0]->rank);
-}
-
 int64_t cuda_integer_at(const ebb_operand *operand, int64_t index) {
     return operand->dtype == EBB_INT32 ? ((const int32_t *)operand->data)[index]
                                        : ((const int64_t *)operand->data)[index];
@@ -112,7 +100,7 @@ ebb_status cuda_launch(const ebb_step *step, cuda_kernel kernel, const void *arg
     }
     const cuda_backend *backend = step->plugin;
     const cuda_stream *stream = step->stream;
-    const int64_t blocks = cuda_min(cuda_divide_up(count, CUDA_THREADS / threads), MOST_BLOCKS);
+    const int64_t blocks = ebb_min(ebb_divide_up(count, CUDA_THREADS / threads), MOST_BLOCKS);
     void *parameters[] = {(void *)arguments};
     return CUDA_DRIVER(&backend->context.calls, error, cuLaunchKernel, backend->kernels[kernel],
                        (unsigned)blocks, 1, 1, CUDA_THREADS, 1, 1, 0, stream->queue, parameters,

@@ -2,12 +2,9 @@
 #ifndef EBB_PLUGINS_CUDA_OP_H
 #define EBB_PLUGINS_CUDA_OP_H
 
+#include "plugins/common/operands.h"
 #include "plugins/common/strides.h"
 #include "plugins/cuda/stream.h"
-
-#define CUDA_INPUT(index) (1U << (index))
-#define CUDA_CHANNELS_LAST EBB_LAYOUT_BIT(EBB_LAYOUT_CHANNELS_LAST)
-#define CUDA_ANY_LAYOUT (EBB_LAYOUT_BIT(EBB_LAYOUT_PLAIN) | CUDA_CHANNELS_LAST)
 
 /* It is the kernel's `data`. Its `run` and `specialize` are called during a visit. */
 typedef struct cuda_op {
@@ -33,15 +30,7 @@ static inline int32_t cuda_variant(const ebb_step *step) {
     return ((const cuda_op *)step->kernel_data)->variant;
 }
 
-static inline const ebb_operand *cuda_input(const ebb_step *step, uint32_t index) {
-    return index < step->input_count ? step->inputs[index] : NULL;
-}
-
-/* These three take NULL for an operand that is absent. */
-static inline int64_t cuda_length(const ebb_operand *operand) {
-    return operand ? ebb_operand_elements(operand) : 0;
-}
-
+/* These two take NULL for an operand that is absent. */
 static inline cuda_address cuda_data(const ebb_operand *operand) {
     return operand ? cuda_address_of(operand->data) : 0;
 }
@@ -54,26 +43,6 @@ static inline bool cuda_is_real(ebb_dtype dtype) {
     return dtype == EBB_FLOAT32 || dtype == EBB_FLOAT16;
 }
 
-static inline int64_t cuda_from_end(int64_t index, int64_t size) {
-    return index < 0 ? index + size : index;
-}
-
-static inline int64_t cuda_min(int64_t left, int64_t right) {
-    return left < right ? left : right;
-}
-
-static inline int64_t cuda_max(int64_t left, int64_t right) {
-    return left > right ? left : right;
-}
-
-static inline int64_t cuda_divide_up(int64_t count, int64_t size) {
-    return (count + size - 1) / size;
-}
-
-/* The product of the dims from `first` up to `end`. */
-int64_t cuda_span(const ebb_operand *operand, int32_t first, int32_t end);
-/* The attribute "axis", counted from the start of input 0. */
-int32_t cuda_axis(const ebb_step *step);
 /* An element of an int32 or int64 input that is in host memory. */
 int64_t cuda_integer_at(const ebb_operand *operand, int64_t index);
 /* An element of a float32 or float16 one. */

@@ -10,7 +10,7 @@ static const double band_bytes = 256 << 10;
 /* ---- Planning ---- */
 
 static int64_t divide_down(int64_t dividend, int64_t divisor) {
-    return -onednn_divide_up(-dividend, divisor);
+    return -ebb_divide_up(-dividend, divisor);
 }
 
 /* Turns an axis of a transposed convolution into that of its layer, where each output is a whole
@@ -43,7 +43,7 @@ static bool takes_in_place(const onednn_plan *plan, const onednn_layer *layer) {
     const onednn_axis *width = &plan->axes[ONEDNN_WIDTH];
     for (int i = 0; i < ONEDNN_AXES; i++) {
         const onednn_axis *axis = &plan->axes[i];
-        int64_t padding = onednn_max(axis->pad, onednn_overhang(axis));
+        int64_t padding = ebb_max(axis->pad, onednn_overhang(axis));
         if (axis->input == 0 || axis->pad < 0 || onednn_overhang(axis) <= -axis->stride ||
             (onednn_layer_taps(layer) == 1 && axis->stride > 1)) {
             return false;
@@ -79,10 +79,10 @@ static void plan_panels(onednn_plan *plan, const onednn_layer *layer) {
     if (!(plan->recipe.flags & ONEDNN_DIRECT) || plan->recipe.groups > 1 || weights < data) {
         return;
     }
-    int64_t share = onednn_divide_up(plan->channels, plan->lane_count);
+    int64_t share = ebb_divide_up(plan->channels, plan->lane_count);
     int64_t unit = layer->block_channels;
     unit *= share >= unit * VECTORS ? VECTORS : 1;
-    plan->panel_channels = onednn_min(onednn_divide_up(share, unit) * unit, plan->channels);
+    plan->panel_channels = ebb_min(ebb_divide_up(share, unit) * unit, plan->channels);
 }
 
 static bool scatters(const onednn_plan *plan, const onednn_layer *layer) {
@@ -96,8 +96,7 @@ static int64_t fixed_rows(const onednn_plan *plan) {
     enum { UNROLLED = 84, BYTES = 64 << 10, LEAST_BANDS_PER_LANE = 4 };
     const onednn_axis *line = &plan->axes[ONEDNN_WIDTH];
     int64_t row_elements = plan->recipe.input_channels * line->stride + plan->panel_channels;
-    int64_t rows =
-        onednn_max(BYTES / (int64_t)sizeof(float) / row_elements / UNROLLED, 1) * UNROLLED;
+    int64_t rows = ebb_max(BYTES / (int64_t)sizeof(float) / row_elements / UNROLLED, 1) * UNROLLED;
     bool is_long = line->output >= rows * LEAST_BANDS_PER_LANE * plan->lane_count;
     return plan->staged && plan->recipe.cut == ONEDNN_WIDTH && is_long ? rows : 0;
 }
@@ -246,7 +245,7 @@ static void exchange_output(const onednn_lane *lane, const onednn_job *job, cons
         int64_t channel = job->first_channel + done;
         int64_t rest = channel / own;
         onednn_box box = first_phase;
-        box.copied_channels = onednn_min(own - channel % own, job->piece.channels - done);
+        box.copied_channels = ebb_min(own - channel % own, job->piece.channels - done);
         for (int i = ONEDNN_WIDTH; i >= 0; i--) {
             box.origins[i] += rest % layer->phases[i];
             rest /= layer->phases[i];
@@ -264,7 +263,7 @@ static void exchange_output(const onednn_lane *lane, const onednn_job *job, cons
 
 static void run_job(const onednn_lane *lane, const onednn_job *job) {
     const onednn_layer *layer = lane->step->instance;
-    const ebb_operand *residual = onednn_input(lane->step, ONEDNN_RESIDUAL_INPUT);
+    const ebb_operand *residual = ebb_input_of(lane->step, ONEDNN_RESIDUAL_INPUT);
     size_t bytes =
         (size_t)(onednn_output_pixels(lane->plan, job) * job->piece.channels) * sizeof(float);
     bool overhangs =
@@ -297,7 +296,7 @@ const onednn_method onednn_convolution = {.accept = onednn_layer_accept,
                                           .create = onednn_layer_create,
                                           .plan = plan_layer,
                                           .run_job = run_job,
-                                          .layouts = EBB_LAYOUT_BIT(EBB_LAYOUT_CHANNELS_LAST),
+                                          .layouts = EBB_ONLY_CHANNELS_LAST,
                                           .in_place_inputs = 1U << ONEDNN_RESIDUAL_INPUT};
 
 const onednn_method onednn_dense = {.accept = onednn_layer_accept,

@@ -20,7 +20,7 @@ typedef struct product {
 } product;
 
 static int64_t round_up(int64_t value, int64_t multiple) {
-    return onednn_divide_up(value, multiple) * multiple;
+    return ebb_divide_up(value, multiple) * multiple;
 }
 
 static int64_t lane_bytes(const product *plan) {
@@ -31,20 +31,20 @@ static int64_t lane_bytes(const product *plan) {
 static void plan_tiles(const onednn_integer_layer *layer, product *plan) {
     enum { MOST_ROWS = 256, LEAST_ROWS = 16, BAND_BYTES = 1 << 20, COLUMN_MULTIPLE = 16 };
     const bool by_rows = plan->rows >= layer->columns || layer->depthwise;
-    const int64_t panels = round_up(onednn_divide_up(layer->columns, ONEDNN_MOST_TILE_COLUMNS),
+    const int64_t panels = round_up(ebb_divide_up(layer->columns, ONEDNN_MOST_TILE_COLUMNS),
                                     by_rows ? 1 : plan->lane_count);
-    plan->panel_columns = onednn_min(
-        round_up(onednn_divide_up(layer->columns, panels), COLUMN_MULTIPLE), layer->columns);
-    plan->panel_count = onednn_divide_up(layer->columns, plan->panel_columns);
+    plan->panel_columns =
+        ebb_min(round_up(ebb_divide_up(layer->columns, panels), COLUMN_MULTIPLE), layer->columns);
+    plan->panel_count = ebb_divide_up(layer->columns, plan->panel_columns);
 
     const int64_t fitting = BAND_BYTES / onednn_row_bytes(layer, plan->panel_columns);
     const int64_t most_rows =
-        onednn_min(onednn_max(fitting, layer->depthwise ? 1 : LEAST_ROWS), MOST_ROWS);
+        ebb_min(ebb_max(fitting, layer->depthwise ? 1 : LEAST_ROWS), MOST_ROWS);
     const int64_t bands =
-        round_up(onednn_divide_up(plan->rows, most_rows), by_rows ? plan->lane_count : 1);
-    plan->band_rows = onednn_divide_up(plan->rows, bands);
+        round_up(ebb_divide_up(plan->rows, most_rows), by_rows ? plan->lane_count : 1);
+    plan->band_rows = ebb_divide_up(plan->rows, bands);
     plan->job_count =
-        onednn_divide_up(plan->rows, plan->band_rows) * plan->panel_count * layer->groups;
+        ebb_divide_up(plan->rows, plan->band_rows) * plan->panel_count * layer->groups;
 }
 
 /* The output is not empty. */
@@ -57,11 +57,11 @@ static void plan_jobs(const ebb_step *step, product *out_plan) {
     *out_plan = (product){.step = step,
                           .operands = onednn_integer_operands_of(step),
                           .rows = elements / (layer->groups * layer->columns),
-                          .lane_count = lanes < step->worker_count ? onednn_max((int64_t)lanes, 1)
+                          .lane_count = lanes < step->worker_count ? ebb_max((int64_t)lanes, 1)
                                                                    : step->worker_count,
                           .status = dnnl_success};
     plan_tiles(layer, out_plan);
-    out_plan->lane_count = onednn_min(out_plan->lane_count, out_plan->job_count);
+    out_plan->lane_count = ebb_min(out_plan->lane_count, out_plan->job_count);
 
     const int64_t rows = out_plan->band_rows;
     const int64_t columns = out_plan->panel_columns;
@@ -80,8 +80,8 @@ static onednn_tile tile_at(const product *plan, int64_t job) {
                         .group = job / plan->panel_count % layer->groups,
                         .first_row = job / plan->panel_count / layer->groups * plan->band_rows,
                         .first_column = job % plan->panel_count * plan->panel_columns};
-    tile.rows = onednn_min(plan->band_rows, plan->rows - tile.first_row);
-    tile.columns = onednn_min(plan->panel_columns, layer->columns - tile.first_column);
+    tile.rows = ebb_min(plan->band_rows, plan->rows - tile.first_row);
+    tile.columns = ebb_min(plan->panel_columns, layer->columns - tile.first_column);
     return tile;
 }
 
@@ -142,7 +142,7 @@ static ebb_status run(const ebb_step *step, ebb_error *error) {
     plan_jobs(step, &plan);
     if (lane_bytes(&plan) > 0) {
         int64_t affordable = (int64_t)step->workspace_bytes / lane_bytes(&plan);
-        plan.lane_count = onednn_min(plan.lane_count, affordable);
+        plan.lane_count = ebb_min(plan.lane_count, affordable);
     }
     step->host->parallel_for(step->host, plan.lane_count, run_lane, &plan);
     dnnl_status_t status = atomic_load(&plan.status);

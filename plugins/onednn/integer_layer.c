@@ -22,7 +22,7 @@ onednn_integer_operands onednn_integer_operands_of(const ebb_step *step) {
     return (onednn_integer_operands){{in[0], in[1], in[2]},
                                      {in[3], in[4], in[5]},
                                      {step->outputs[0], in[6], in[7]},
-                                     onednn_input(step, LINEAR_BIAS)};
+                                     ebb_input_of(step, LINEAR_BIAS)};
 }
 
 uint8_t onednn_zero_point(const onednn_quantized *tensor, int64_t channel) {
@@ -60,7 +60,7 @@ static onednn_integer_layer restate(const ebb_step *step, const ebb_operand *wei
     if (!is_convolution(step)) {
         return (onednn_integer_layer){.groups = 1, .taps = 1, .depth = dims[0], .columns = dims[1]};
     }
-    int64_t groups = onednn_max(ebb_op_int(step->op, "group"), 1);
+    int64_t groups = ebb_max(ebb_op_int(step->op, "group"), 1);
     int64_t depth = ebb_operand_elements(weights) / dims[0];
     bool depthwise = groups == dims[0] && dims[1] == 1;
     groups = depthwise ? 1 : groups;
@@ -81,7 +81,7 @@ static void pack_filters(const ebb_operand *weights, const onednn_integer_layer 
         const uint8_t *filters = (const uint8_t *)weights->data + group * layer->columns * depth;
         int8_t *matrix = layer->weights + group * layer->columns * depth;
         for (int64_t first = 0; first < layer->columns; first += BLOCK) {
-            int64_t end = onednn_min(first + BLOCK, layer->columns);
+            int64_t end = ebb_min(first + BLOCK, layer->columns);
             for (int64_t term = 0; term < depth; term++) {
                 int8_t *line =
                     matrix + (term % layer->taps * channels + term / layer->taps) * layer->columns;

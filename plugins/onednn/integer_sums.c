@@ -36,7 +36,7 @@ ONEDNN_WIDE_VECTORS static int64_t clip(const uint8_t *values, int64_t count, ui
     int64_t outside = 0;
     for (int64_t first = 0; first < count; first += BLOCK) {
         uint8_t found = 0;
-        for (int64_t i = first, end = onednn_min(first + BLOCK, count); i < end; i++) {
+        for (int64_t i = first, end = ebb_min(first + BLOCK, count); i < end; i++) {
             uint8_t value = values[i];
             uint8_t above = (uint8_t)((value > base ? value : base) - base);
             clipped[i] = above < WINDOW ? above : WINDOW;
@@ -100,7 +100,7 @@ static dnnl_status_t multiply_in_window(const onednn_tile *tile, uint8_t *buffer
     enum { EXCESS_COST = 16 }; /* of adding one, in terms of a value that oneDNN multiplies */
     const int64_t depth = tile->layer->depth;
     const int64_t centred = onednn_zero_point(&tile->operands->left, 0) - WINDOW / 2;
-    const uint8_t base = (uint8_t)onednn_min(onednn_max(centred, 0), UINT8_MAX - WINDOW);
+    const uint8_t base = (uint8_t)ebb_min(ebb_max(centred, 0), UINT8_MAX - WINDOW);
     const int64_t outside = clip(tile->left, tile->rows * depth, base, buffer);
     if (outside * EXCESS_COST > tile->rows * depth) {
         return multiply_halves(tile, buffer);

@@ -245,7 +245,7 @@ static ebb_status run(const ebb_step *step, ebb_error *error) {
     context.lane_bytes = lane_bytes(plan, built->scratchpad_bytes);
     if (context.lane_bytes > 0) {
         int64_t affordable = (int64_t)(step->workspace_bytes / context.lane_bytes);
-        plan->lane_count = onednn_min(plan->lane_count, affordable);
+        plan->lane_count = ebb_min(plan->lane_count, affordable);
     }
     step->host->parallel_for(step->host, plan->lane_count, run_lane, &context);
     dnnl_status_t status = atomic_load(&context.status);

@@ -49,11 +49,6 @@ static inline bool onednn_is_op(const ebb_step *step, const char *name) {
     return strcmp(step->op->name, name) == 0;
 }
 
-/* The input, or NULL if it is left out or the op has no such input. */
-static inline const ebb_operand *onednn_input(const ebb_step *step, uint32_t index) {
-    return index < step->input_count ? step->inputs[index] : NULL;
-}
-
 /* Whether it is left out, or sure to have one element. */
 static inline bool onednn_is_single(const ebb_operand *parameter) {
     bool single = !parameter || parameter->rank >= 0;

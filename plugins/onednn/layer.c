@@ -34,7 +34,7 @@ static void restate_convolution(const ebb_step *step, onednn_layer *layer,
             axis->dilation = 1;
         }
     }
-    int64_t groups = onednn_max(ebb_op_int(step->op, "group"), 1);
+    int64_t groups = ebb_max(ebb_op_int(step->op, "group"), 1);
     int64_t outer = weights->dims[0];
     int64_t inner = weights->dims[1];
     layer->recipe.rank = weights->rank == 5 ? 3 : 2;
@@ -79,7 +79,7 @@ static void restate(const ebb_step *step, onednn_layer *out_layer, onednn_origin
                                       .scale = gemm_factor(step, "alpha")};
     onednn_recipe *recipe = &out_layer->recipe;
     recipe->operation = ONEDNN_CONVOLUTION;
-    recipe->flags = onednn_input(step, ONEDNN_RESIDUAL_INPUT) ? ONEDNN_ACCUMULATES : 0;
+    recipe->flags = ebb_input_of(step, ONEDNN_RESIDUAL_INPUT) ? ONEDNN_ACCUMULATES : 0;
     if (ebb_op_activation(step->op).kind != EBB_ACTIVATION_NONE) {
         recipe->activation = ebb_op_activation(step->op);
     }
@@ -111,7 +111,7 @@ int32_t onednn_layer_accept(const ebb_step *step) {
     /* Phases that no tap reaches are weights of zero: room and time spent on nothing. */
     enum { MOST_ZEROS_PER_WEIGHT = 64 };
     const ebb_operand *weights = step->inputs[ONEDNN_WEIGHTS_INPUT];
-    const ebb_operand *bias = onednn_input(step, ONEDNN_BIAS_INPUT);
+    const ebb_operand *bias = ebb_input_of(step, ONEDNN_BIAS_INPUT);
     if (!ebb_is_packable(weights) || (bias && !ebb_is_packable(bias)) ||
         ebb_operand_elements(weights) > INT32_MAX / (int64_t)sizeof(float) ||
         ebb_op_activation(step->op).kind == EBB_ACTIVATION_UNKNOWN) {
@@ -134,7 +134,7 @@ int32_t onednn_layer_accept(const ebb_step *step) {
 
 /* A layer always has a bias, so that layers with and without one share primitives. */
 static void pack_bias(const ebb_step *step, onednn_layer *layer) {
-    const ebb_operand *bias = onednn_input(step, ONEDNN_BIAS_INPUT);
+    const ebb_operand *bias = ebb_input_of(step, ONEDNN_BIAS_INPUT);
     if (!bias) {
         memset(layer->bias, 0, (size_t)layer->channels * sizeof(float));
         return;
@@ -164,7 +164,7 @@ ebb_status onednn_layer_create(const ebb_step *step, ebb_allocator *allocator,
     pack_bias(step, layer);
     out_created->instance = layer;
     out_created->packed_inputs = 1U << ONEDNN_WEIGHTS_INPUT;
-    if (onednn_input(step, ONEDNN_BIAS_INPUT)) {
+    if (ebb_input_of(step, ONEDNN_BIAS_INPUT)) {
         out_created->packed_inputs |= 1U << ONEDNN_BIAS_INPUT;
     }
     return onednn_pack_weights(step, &original, allocator, layer, error);

@@ -11,7 +11,7 @@ static int64_t size_from_end(const ebb_operand *operand, int32_t back) {
 /* A job narrows its rows and the whole of B, which a few rows do not repay. */
 static void plan_narrowing(const ebb_step *step, onednn_plan *plan) {
     enum { LEAST_ROWS = 8, MOST_BYTES = 1 << 30 };
-    int64_t rows = onednn_divide_up(plan->axes[ONEDNN_WIDTH].output, plan->band_count);
+    int64_t rows = ebb_divide_up(plan->axes[ONEDNN_WIDTH].output, plan->band_count);
     double bytes =
         (double)(rows + plan->channels) * (double)plan->recipe.input_channels * sizeof(uint16_t);
     if (onednn_wants_bfloat16(step) && plan->axes[ONEDNN_WIDTH].output >= LEAST_ROWS &&
@@ -49,7 +49,7 @@ static const float *matrix_at(const ebb_step *step, const ebb_operand *operand, 
     int64_t offset = 0;
     for (int32_t back = 3; back <= operand->rank; back++) {
         int64_t size = size_from_end(operand, back);
-        int64_t broadcast = onednn_max(size_from_end(a, back), size_from_end(b, back));
+        int64_t broadcast = ebb_max(size_from_end(a, back), size_from_end(b, back));
         offset += image % size * stride;
         image /= broadcast;
         stride *= size;
@@ -59,7 +59,7 @@ static const float *matrix_at(const ebb_step *step, const ebb_operand *operand, 
 
 /* Gemm's alpha, beta and C. */
 static void finish_gemm(const onednn_lane *lane, const onednn_job *job, float *product) {
-    const ebb_operand *addend = onednn_input(lane->step, 2);
+    const ebb_operand *addend = ebb_input_of(lane->step, 2);
     float alpha = ebb_op_float(lane->step->op, "alpha");
     float beta = ebb_op_float(lane->step->op, "beta");
     int64_t columns = job->piece.channels;

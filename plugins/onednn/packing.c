@@ -62,9 +62,9 @@ static packing blocked_packing(packing sizes, const weight_format *format) {
     sizes.input_block = format->input_block == WHOLE ? whole : format->input_block;
     sizes.tap_stride = sizes.group_block * sizes.output_block * sizes.input_block;
     sizes.input_stride = sizes.tap_stride * sizes.taps;
-    sizes.output_stride = sizes.input_stride * onednn_divide_up(sizes.inputs, sizes.input_block);
-    sizes.group_stride = sizes.output_stride * onednn_divide_up(sizes.outputs, sizes.output_block);
-    sizes.elements = sizes.group_stride * onednn_divide_up(sizes.groups, sizes.group_block);
+    sizes.output_stride = sizes.input_stride * ebb_divide_up(sizes.inputs, sizes.input_block);
+    sizes.group_stride = sizes.output_stride * ebb_divide_up(sizes.outputs, sizes.output_block);
+    sizes.elements = sizes.group_stride * ebb_divide_up(sizes.groups, sizes.group_block);
     return sizes;
 }
 
@@ -146,7 +146,7 @@ static void pack_tap(const onednn_layer *layer, const onednn_original *original,
                      const packing *sizes, int64_t group, int64_t block, int64_t tap) {
     int64_t own_outputs = sizes->outputs / onednn_layer_phases(layer);
     int64_t first = block * sizes->output_block;
-    int64_t count = onednn_min(sizes->output_block, sizes->outputs - first);
+    int64_t count = ebb_min(sizes->output_block, sizes->outputs - first);
     const float *rows[WIDEST_BLOCK];
     for (int64_t i = 0; i < count; i++) {
         int64_t at = original_tap(layer, original, (first + i) / own_outputs, tap);
@@ -191,7 +191,7 @@ ebb_status onednn_pack_weights(const ebb_step *step, const onednn_original *orig
     if (sizes.elements != plain_packing(layer).elements) {
         memset(layer->weights, 0, bytes);
     }
-    int64_t blocks = onednn_divide_up(sizes.outputs, sizes.output_block);
+    int64_t blocks = ebb_divide_up(sizes.outputs, sizes.output_block);
     for (int64_t group = 0; group < sizes.groups; group++) {
         for (int64_t block = 0; block < blocks; block++) {
             for (int64_t tap = 0; tap < sizes.taps; tap++) {

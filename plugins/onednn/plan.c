@@ -60,17 +60,17 @@ void onednn_plan_lanes(onednn_plan *plan, const ebb_step *step, double work) {
     double moved = (double)plan->image_count * image_elements(plan);
     double lanes = (work + moved * element_work) / lane_work;
     plan->lane_count = lanes < step->worker_count ? (int64_t)lanes : step->worker_count;
-    plan->lane_count = onednn_max(plan->lane_count, 1);
+    plan->lane_count = ebb_max(plan->lane_count, 1);
 }
 
 int64_t onednn_rows_within(const onednn_plan *plan, double bytes) {
     int64_t rows = plan->axes[plan->recipe.cut].output;
     double share = bytes / (image_elements(plan) * sizeof(float));
-    return share >= 1 ? rows : onednn_max((int64_t)(share * (double)rows), 1);
+    return share >= 1 ? rows : ebb_max((int64_t)(share * (double)rows), 1);
 }
 
 static int64_t panel_count(const onednn_plan *plan) {
-    return onednn_divide_up(plan->channels, plan->panel_channels);
+    return ebb_divide_up(plan->channels, plan->panel_channels);
 }
 
 int64_t onednn_job_count(const onednn_plan *plan) {
@@ -87,22 +87,22 @@ static bool is_balanced(const onednn_plan *plan) {
 static void count_bands(onednn_plan *plan, int64_t most_rows) {
     const onednn_axis *axis = &plan->axes[plan->recipe.cut];
     /* Only the first band and the last may meet padding, which bounds the kinds of piece. */
-    int64_t padding = plan->staged ? 0 : onednn_max(axis->pad, onednn_overhang(axis));
-    int64_t least_rows = onednn_max(onednn_divide_up(padding, axis->stride), 1);
-    int64_t most_bands = onednn_max(axis->output / least_rows, 1);
+    int64_t padding = plan->staged ? 0 : ebb_max(axis->pad, onednn_overhang(axis));
+    int64_t least_rows = ebb_max(ebb_divide_up(padding, axis->stride), 1);
+    int64_t most_bands = ebb_max(axis->output / least_rows, 1);
     if (plan->recipe.flags & ONEDNN_TRANSPOSES_SOURCE) {
         most_bands = 1; /* its rows are not dense */
     }
     if (plan->fixed_rows > 0) {
         most_rows = plan->fixed_rows;
-        most_bands = onednn_divide_up(axis->output, most_rows);
+        most_bands = ebb_divide_up(axis->output, most_rows);
     }
-    most_rows = onednn_min(most_rows, onednn_rows_within(plan, most_band_bytes));
-    plan->band_count = onednn_min(onednn_divide_up(axis->output, most_rows), most_bands);
+    most_rows = ebb_min(most_rows, onednn_rows_within(plan, most_band_bytes));
+    plan->band_count = ebb_min(ebb_divide_up(axis->output, most_rows), most_bands);
     while (plan->band_count < most_bands && !is_balanced(plan)) {
         plan->band_count++;
     }
-    plan->lane_count = onednn_min(plan->lane_count, onednn_job_count(plan));
+    plan->lane_count = ebb_min(plan->lane_count, onednn_job_count(plan));
 }
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b) {
@@ -114,9 +114,9 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
 static int64_t stage_axis(onednn_axis *axis) {
     int64_t stride = axis->output > 1 ? axis->stride : 0;
     int64_t dilation = axis->kernel > 1 ? axis->dilation : 0;
-    int64_t step = onednn_max(greatest_common_divisor(stride, dilation), 1);
-    axis->stride = onednn_max(stride / step, 1);
-    axis->dilation = onednn_max(dilation / step, 1);
+    int64_t step = ebb_max(greatest_common_divisor(stride, dilation), 1);
+    axis->stride = ebb_max(stride / step, 1);
+    axis->dilation = ebb_max(dilation / step, 1);
     axis->pad = 0;
     axis->input = onednn_reach(axis);
     return step;
@@ -143,8 +143,8 @@ static onednn_job band_at(const onednn_plan *plan, int64_t band) {
     job.first_input = job.first_output * whole->stride - whole->pad;
     job.piece = (onednn_piece){.input = onednn_reach(&axis), .output = axis.output};
     if (!plan->staged) {
-        int64_t end = onednn_min(job.first_input + job.piece.input, whole->input);
-        job.piece.pad = onednn_max(-job.first_input, 0);
+        int64_t end = ebb_min(job.first_input + job.piece.input, whole->input);
+        job.piece.pad = ebb_max(-job.first_input, 0);
         job.first_input += job.piece.pad;
         job.piece.input = end - job.first_input;
     }
@@ -156,7 +156,7 @@ onednn_job onednn_job_at(const onednn_plan *plan, int64_t index) {
     index /= plan->band_count;
     job.image = index % plan->image_count;
     job.first_channel = index / plan->image_count * plan->panel_channels;
-    job.piece.channels = onednn_min(plan->panel_channels, plan->channels - job.first_channel);
+    job.piece.channels = ebb_min(plan->panel_channels, plan->channels - job.first_channel);
     return job;
 }
 
@@ -179,7 +179,7 @@ void onednn_plan_bands(onednn_plan *plan, int64_t most_rows) {
     count_bands(plan, most_rows);
     memcpy(recipe->axes, plan->axes, sizeof recipe->axes);
     onednn_axis *cut = &recipe->axes[recipe->cut];
-    cut->output = onednn_divide_up(covered_rows(plan), plan->band_count);
+    cut->output = ebb_divide_up(covered_rows(plan), plan->band_count);
     for (int i = 0; i < ONEDNN_AXES && plan->staged; i++) {
         plan->steps[i] = stage_axis(&recipe->axes[i]);
     }

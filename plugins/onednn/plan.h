@@ -5,6 +5,7 @@
 #ifndef EBB_PLUGINS_ONEDNN_PLAN_H
 #define EBB_PLUGINS_ONEDNN_PLAN_H
 
+#include "plugins/common/operands.h"
 #include "plugins/onednn/recipe.h"
 
 typedef struct onednn_plan {
@@ -34,19 +35,6 @@ typedef struct onednn_job {
     int64_t first_channel;
     onednn_piece piece;
 } onednn_job;
-
-static inline int64_t onednn_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t onednn_max(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-/* The quotient rounded up, for a positive divisor and a dividend of either sign. */
-static inline int64_t onednn_divide_up(int64_t dividend, int64_t divisor) {
-    return dividend / divisor + (dividend % divisor > 0);
-}
 
 /* Starts a plan for `rows` rows that each turn `input_channels` values into `channels`. */
 void onednn_plan_rows(onednn_plan *plan, int64_t rows, int64_t input_channels, int64_t channels);

@@ -46,8 +46,8 @@ static float real_share(const onednn_lane *lane, int axis_index, int64_t output)
     int32_t at = axis_index - ONEDNN_AXES + window->rank;
     int64_t start = output * axis->stride - axis->pad;
     int64_t end = start + axis->kernel;
-    int64_t real = onednn_min(end, axis->input) - onednn_max(start, 0);
-    int64_t padded = onednn_min(end, axis->input + (at >= 0 ? window->pads_end[at] : 0)) - start;
+    int64_t real = ebb_min(end, axis->input) - ebb_max(start, 0);
+    int64_t padded = ebb_min(end, axis->input + (at >= 0 ? window->pads_end[at] : 0)) - start;
     return (float)real / (float)padded;
 }
 
@@ -88,7 +88,5 @@ static void run_job(const onednn_lane *lane, const onednn_job *job) {
     }
 }
 
-const onednn_method onednn_pooling = {.accept = accept,
-                                      .plan = plan_pooling,
-                                      .run_job = run_job,
-                                      .layouts = EBB_LAYOUT_BIT(EBB_LAYOUT_CHANNELS_LAST)};
+const onednn_method onednn_pooling = {
+    .accept = accept, .plan = plan_pooling, .run_job = run_job, .layouts = EBB_ONLY_CHANNELS_LAST};

@@ -47,7 +47,7 @@ static bool spans_a_row(const ebb_operand *operand) {
 }
 
 static int32_t accept_normalization(const ebb_step *step) {
-    const ebb_operand *shift = onednn_input(step, 2);
+    const ebb_operand *shift = ebb_input_of(step, 2);
     return is_along_last_axis(step) && spans_a_row(step->inputs[1]) &&
            (!shift || spans_a_row(shift));
 }
@@ -55,14 +55,14 @@ static int32_t accept_normalization(const ebb_step *step) {
 static void plan_normalization(const ebb_step *step, onednn_plan *plan) {
     plan_rows(step, plan, ONEDNN_LAYER_NORM, last_dim(step), 8);
     plan->recipe.epsilon = ebb_op_float(step->op, "epsilon");
-    plan->recipe.flags = onednn_input(step, 2) ? ONEDNN_SHIFTS : 0;
+    plan->recipe.flags = ebb_input_of(step, 2) ? ONEDNN_SHIFTS : 0;
 }
 
 /* oneDNN finds a row's mean in float32, and its last bit would swamp the deviations of a constant
  * row, or of one far from 0. Taking the first value from each changes no result, and cures both. */
 static void run_normalization(const onednn_lane *lane, const onednn_job *job) {
     const ebb_step *step = lane->step;
-    const ebb_operand *shift = onednn_input(step, 2);
+    const ebb_operand *shift = ebb_input_of(step, 2);
     int64_t offset = onednn_output_offset(lane->plan, job);
     const float *input = (const float *)step->inputs[0]->data + offset;
     float *output = (float *)step->outputs[0]->data + offset;
@@ -101,8 +101,5 @@ static void plan_activation(const ebb_step *step, onednn_plan *plan) {
     plan->recipe.activation = activation_of(step);
 }
 
-const onednn_method onednn_activation = {.plan = plan_activation,
-                                         .run_job = run_job,
-                                         .layouts = EBB_LAYOUT_BIT(EBB_LAYOUT_PLAIN) |
-                                                    EBB_LAYOUT_BIT(EBB_LAYOUT_CHANNELS_LAST),
-                                         .in_place_inputs = 1};
+const onednn_method onednn_activation = {
+    .plan = plan_activation, .run_job = run_job, .layouts = EBB_ANY_LAYOUT, .in_place_inputs = 1};

@@ -5,8 +5,8 @@
 
 /* The first of the buffer's positions that is at or after `position` of the image. */
 static int64_t first_from(const onednn_box *box, int axis, int64_t position) {
-    int64_t first = onednn_divide_up(position - box->origins[axis], box->steps[axis]);
-    return onednn_min(onednn_max(first, 0), box->counts[axis]);
+    int64_t first = ebb_divide_up(position - box->origins[axis], box->steps[axis]);
+    return ebb_min(ebb_max(first, 0), box->counts[axis]);
 }
 
 bool onednn_box_is_inside(const onednn_box *box) {

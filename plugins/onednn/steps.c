@@ -118,7 +118,7 @@ static void convert(void *argument, int64_t index, uint32_t worker) {
     const ebb_step *step = argument;
     const onednn_quantized bytes = bytes_of(step);
     const int64_t first = index * TASK_ELEMENTS;
-    const int64_t count = onednn_min(ebb_operand_elements(bytes.values) - first, TASK_ELEMENTS);
+    const int64_t count = ebb_min(ebb_operand_elements(bytes.values) - first, TASK_ELEMENTS);
     float *values = (float *)floats_of(step)->data + first;
     uint8_t *steps = (uint8_t *)bytes.values->data + first;
     if (quantizes(step)) {
@@ -130,7 +130,7 @@ static void convert(void *argument, int64_t index, uint32_t worker) {
 
 static ebb_status run(const ebb_step *step, ebb_error *error) {
     (void)error;
-    const int64_t tasks = onednn_divide_up(ebb_operand_elements(step->inputs[0]), TASK_ELEMENTS);
+    const int64_t tasks = ebb_divide_up(ebb_operand_elements(step->inputs[0]), TASK_ELEMENTS);
     step->host->parallel_for(step->host, tasks, convert, (void *)step);
     return EBB_OK;
 }

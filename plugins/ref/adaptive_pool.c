@@ -32,23 +32,23 @@ static void pool_windows(void *argument, int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; item++) {
         int64_t window = item % job->to.length;
         int64_t first = window * job->from.length / job->to.length;
-        int64_t length = ref_divide_up((window + 1) * job->from.length, job->to.length) - first;
+        int64_t length = ebb_divide_up((window + 1) * job->from.length, job->to.length) - first;
         int64_t source = (item / job->to.length * job->from.length + first) * after;
         for (int64_t done = 0; done < after; done += REF_BLOCK) {
             pool_block(job, ref_span_of(job->to.operand, item * after + done, 1),
                        ref_span_of(job->from.operand, source + done, 1), length,
-                       ref_min(REF_BLOCK, after - done));
+                       ebb_min(REF_BLOCK, after - done));
         }
     }
 }
 
 static ebb_status run_adaptive_pool(const ebb_step *step, ebb_error *error) {
     (void)error;
-    int32_t axis = ref_axis_attribute(step);
+    int32_t axis = ebb_axis_attribute(step);
     pooling job = {ref_split_at(step->inputs[0], axis), ref_split_at(step->outputs[0], axis),
                    strcmp(ebb_op_string(step->op, "mode"), "max") == 0};
     ref_parallel(step, job.to.before * job.to.length,
-                 ref_divide_up(job.from.length, job.to.length) * job.to.after, pool_windows, &job);
+                 ebb_divide_up(job.from.length, job.to.length) * job.to.after, pool_windows, &job);
     return EBB_OK;
 }
 

@@ -23,7 +23,7 @@ static int64_t search_line(const search *job, int64_t offset) {
     uint64_t best_key = 0;
     int64_t best_index = 0;
     for (int64_t first = 0; first < job->input.length; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, job->input.length - first);
+        int64_t count = ebb_min(REF_BLOCK, job->input.length - first);
         uint64_t keys[REF_BLOCK];
         make_keys(job, keys, ref_shift(line, first * line.stride), count);
         for (int64_t i = 0; i < count; i++) {
@@ -55,7 +55,7 @@ static void mark_winners(void *argument, int64_t begin, int64_t end) {
 }
 
 static ebb_status search_lines(const ebb_step *step, bool for_least, ref_items *report) {
-    search job = {.input = ref_split_at(step->inputs[0], ref_axis_attribute(step)),
+    search job = {.input = ref_split_at(step->inputs[0], ebb_axis_attribute(step)),
                   .output = step->outputs[0],
                   .for_least = for_least,
                   .prefer_last = ebb_op_int(step->op, "select_last_index") != 0};
@@ -81,6 +81,6 @@ static ebb_status run_hardmax(const ebb_step *step, ebb_error *error) {
 const ebb_kernel ref_arg_max_kernels[] = {
     {.op = "ArgMax", .run = run_arg_max},
     {.op = "ArgMin", .run = run_arg_min},
-    {.op = "Hardmax", .run = run_hardmax, .in_place_inputs = REF_INPUT(0)},
+    {.op = "Hardmax", .run = run_hardmax, .in_place_inputs = EBB_INPUT(0)},
     {0},
 };

@@ -45,7 +45,7 @@ typedef struct query {
 static ref_matrix part_of(const attention *job, const ref_heads *parts, int part, const query *row,
                           int64_t count) {
     const ref_heads *own = &parts[part];
-    int64_t tokens = ref_clamp(count - (part == NEW ? parts[PAST].tokens : 0), 0, own->tokens);
+    int64_t tokens = ebb_clamp(count - (part == NEW ? parts[PAST].tokens : 0), 0, own->tokens);
     if (tokens == 0) {
         return (ref_matrix){0};
     }
@@ -58,8 +58,8 @@ static ref_matrix part_of(const attention *job, const ref_heads *parts, int part
 static int64_t visible_keys(const attention *job, const query *row) {
     const ebb_operand *lengths = job->step->inputs[VALID_LENGTHS];
     int64_t count = lengths ? ref_integer_at(lengths, row->batch) : job->key_count;
-    count = ref_min(count, job->unpadded_keys);
-    return job->causal ? ref_min(count, job->keys[PAST].tokens + row->token + 1) : count;
+    count = ebb_min(count, job->unpadded_keys);
+    return job->causal ? ebb_min(count, job->keys[PAST].tokens + row->token + 1) : count;
 }
 
 /* Gives the row out if that is asked for at this stage, with `rest` after its first `count`. */
@@ -96,7 +96,7 @@ static void apply_mask(const attention *job, const query *row, int64_t count) {
     for (int64_t first = 0; mask && first < count; first += REF_BLOCK) {
         double terms[REF_BLOCK];
         double *scores = row->scores + first;
-        int64_t length = ref_min(REF_BLOCK, count - first);
+        int64_t length = ebb_min(REF_BLOCK, count - first);
         ref_load_reals(terms, ref_span_of(mask, offset + first * strides[3], strides[3]), length);
         for (int64_t i = 0; i < length; i++) {
             scores[i] = mask->dtype != EBB_BOOL ? scores[i] + terms[i]
@@ -146,7 +146,7 @@ static void attend(const void *argument, int64_t item, void *slot) {
 }
 
 static void join_parts(const ebb_step *step, const ref_heads *parts, const ebb_operand *present) {
-    if (ref_length(present) == 0) {
+    if (ebb_length_of(present) == 0) {
         return;
     }
     ref_heads to = ref_heads_of(present, parts[NEW].heads);
@@ -166,7 +166,7 @@ static void describe(const ebb_step *step, attention *job) {
     const ebb_operand *const *in = step->inputs;
     int64_t heads = ebb_op_int(step->op, "q_num_heads");
     int64_t shared_heads = ebb_op_int(step->op, "kv_num_heads");
-    const ebb_operand *scores = ref_output(step, SCORES);
+    const ebb_operand *scores = ebb_output_of(step, SCORES);
     *job = (attention){
         .step = step,
         .queries = ref_heads_of(in[QUERY], heads),
@@ -182,7 +182,7 @@ static void describe(const ebb_step *step, attention *job) {
     job->key_count = job->keys[PAST].tokens + job->keys[NEW].tokens;
     job->scale = ebb_op_attribute(step->op, "scale")
                      ? ebb_op_float(step->op, "scale")
-                     : 1 / sqrt((double)ref_max(job->queries.size, 1));
+                     : 1 / sqrt((double)ebb_max(job->queries.size, 1));
     job->unpadded_keys = job->key_count;
     if (in[MASK]) {
         int64_t length = in[MASK]->dims[in[MASK]->rank - 1];
@@ -190,7 +190,7 @@ static void describe(const ebb_step *step, attention *job) {
         job->unpadded_keys = broadcasts ? job->key_count : length;
         ebb_broadcast_strides(in[MASK], 4, job->mask_strides);
     }
-    if (ref_length(step->outputs[RESULT]) > 0 || ref_length(scores) > 0) {
+    if (ebb_length_of(step->outputs[RESULT]) > 0 || ebb_length_of(scores) > 0) {
         job->rows.count = in[QUERY]->dims[0] * job->queries.heads * job->queries.tokens;
         job->rows.cost = (double)job->key_count * (double)(job->queries.size + job->results.size);
         job->rows.slot_bytes = (job->key_count + job->results.size) * sizeof(double);
@@ -209,7 +209,7 @@ static ebb_status run_attention(const ebb_step *step, ebb_error *error) {
     attention job;
     describe(step, &job);
     const ebb_operand *lengths = step->inputs[VALID_LENGTHS];
-    for (int64_t i = 0; i < ref_length(lengths); i++) {
+    for (int64_t i = 0; i < ebb_length_of(lengths); i++) {
         int64_t length = ref_integer_at(lengths, i);
         if (length < 0 || length > job.key_count) {
             return step->host->fail(error, EBB_ERROR_INPUT,
@@ -217,8 +217,8 @@ static ebb_status run_attention(const ebb_step *step, ebb_error *error) {
                                     job.key_count, length);
         }
     }
-    join_parts(step, job.keys, ref_output(step, PRESENT_KEY));
-    join_parts(step, job.values, ref_output(step, PRESENT_VALUE));
+    join_parts(step, job.keys, ebb_output_of(step, PRESENT_KEY));
+    join_parts(step, job.values, ebb_output_of(step, PRESENT_VALUE));
     ref_slotted_run(step, &job.rows, &job);
     return EBB_OK;
 }

@@ -42,7 +42,7 @@ bool ref_sieve_keeps(ref_sieve *sieve, const ref_box *box) {
 
 int64_t ref_at_most(const ebb_step *step, const char *attribute, int64_t count) {
     int64_t most = ebb_op_int(step->op, attribute);
-    return most < 0 ? count : ref_min(most, count);
+    return most < 0 ? count : ebb_min(most, count);
 }
 
 void ref_report_rows(ebb_result_shape *const *out_shapes, const ebb_step *step, int64_t columns,
@@ -61,7 +61,7 @@ void ref_report_rows(ebb_result_shape *const *out_shapes, const ebb_step *step, 
 }
 
 void ref_store_counts(const ebb_step *step, const int64_t *counts, int64_t images) {
-    const ebb_operand *output = ref_output(step, COUNTS_OUTPUT);
+    const ebb_operand *output = ebb_output_of(step, COUNTS_OUTPUT);
     for (int64_t image = 0; output && image < images; image++) {
         ((int32_t *)output->data)[image] = (int32_t)counts[image];
     }

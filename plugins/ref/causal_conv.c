@@ -16,7 +16,7 @@ typedef struct filtering {
 static void read_line(const filtering *job, int64_t line, int64_t first, ref_span to,
                       int64_t count) {
     const ebb_operand *past = job->step->inputs[PAST_SIGNAL];
-    int64_t old = ref_clamp(job->memory - first, 0, count);
+    int64_t old = ebb_clamp(job->memory - first, 0, count);
     if (past && old > 0) {
         ref_convert(to, ref_span_of(past, line * job->memory + first, 1), old);
     } else {
@@ -50,10 +50,10 @@ static void filter_block(const filtering *job, int64_t line, int64_t first, int6
 
 static void filter_lines(void *argument, int64_t begin, int64_t end) {
     const filtering *job = argument;
-    const ebb_operand *present = ref_output(job->step, 1);
+    const ebb_operand *present = ebb_output_of(job->step, 1);
     for (int64_t line = begin; line < end; line++) {
         for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
-            filter_block(job, line, first, ref_min(REF_BLOCK, job->length - first));
+            filter_block(job, line, first, ebb_min(REF_BLOCK, job->length - first));
         }
         if (present) {
             read_line(job, line, job->length, ref_span_of(present, line * job->memory, 1),

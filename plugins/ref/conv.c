@@ -58,7 +58,7 @@ static bool next_stretch(ref_range range, int64_t base, stretch *part) {
         part->upper++;
         part->digits.first = 0;
     }
-    part->digits.count = ref_min(base - part->digits.first, range.count - part->skipped);
+    part->digits.count = ebb_min(base - part->digits.first, range.count - part->skipped);
     return part->digits.count > 0;
 }
 
@@ -114,7 +114,7 @@ static void read_patches(const void *source, const ref_panel *panel) {
     const convolution *job = source;
     const ref_window *window = &job->window;
     const ref_window_axis *last = &window->axes[REF_LAST_AXIS];
-    int64_t stride = ref_min(last->stride, last->inputs) * last->input_pitch;
+    int64_t stride = ebb_min(last->stride, last->inputs) * last->input_pitch;
     offset_patches(job, panel, 1);
     for (stretch tap = {0}; next_stretch(panel->rows, job->channels, &tap);) {
         int64_t indices[REF_AXES];
@@ -257,13 +257,13 @@ static void select_phase(ref_window *window, int32_t index, int64_t phase) {
         tap--;
     }
     ref_window_axis *axis = &window->axes[index];
-    axis->outputs = ref_divide_up(whole.outputs - phase, whole.stride);
-    axis->taps = ref_divide_up(tap + 1, tap_step);
+    axis->outputs = ebb_divide_up(whole.outputs - phase, whole.stride);
+    axis->taps = ebb_divide_up(tap + 1, tap_step);
     axis->start = (phase - whole.start - tap * whole.dilation) / whole.stride;
     axis->stride = 1;
     axis->dilation = whole.dilation / common;
-    axis->output_pitch *= ref_min(whole.stride, whole.outputs);
-    axis->weight_pitch *= -ref_min(tap_step, whole.taps);
+    axis->output_pitch *= ebb_min(whole.stride, whole.outputs);
+    axis->weight_pitch *= -ebb_min(tap_step, whole.taps);
     window->output_offset += phase * whole.output_pitch;
     window->weight_offset += tap * whole.weight_pitch;
 }
@@ -275,7 +275,7 @@ static void convolve_phases(const ebb_step *step, const convolution *job, int32_
         return;
     }
     const ref_window_axis *axis = &job->window.axes[index];
-    for (int64_t phase = 0; phase < ref_min(axis->stride, axis->outputs); phase++) {
+    for (int64_t phase = 0; phase < ebb_min(axis->stride, axis->outputs); phase++) {
         convolution part = *job;
         select_phase(&part.window, index, phase);
         convolve_phases(step, &part, index + 1);
@@ -295,7 +295,7 @@ static void describe(const ebb_step *step, convolution *job) {
     const ebb_operand *weights = is_float ? step->inputs[1] : quantized.right.values;
     int64_t strides[EBB_MAX_RANK];
     ebb_strides(weights, strides);
-    int64_t groups = ref_max(ebb_op_int(step->op, "group"), 1);
+    int64_t groups = ebb_max(ebb_op_int(step->op, "group"), 1);
     *job = (convolution){.epilogue = ref_epilogue_of(step),
                          .quantized = quantized,
                          .weights = weights,
@@ -334,7 +334,7 @@ static ebb_status run_conv(const ebb_step *step, ebb_error *error) {
 #define CONVOLUTION(op_domain, name, in_place)                                                     \
     {                                                                                              \
         .domain = (op_domain), .op = (name), .accept = ref_accept_activation,                      \
-        .measure = measure_conv, .run = run_conv, .layouts = REF_ANY_LAYOUT,                       \
+        .measure = measure_conv, .run = run_conv, .layouts = EBB_ANY_LAYOUT,                       \
         .in_place_inputs = (in_place)                                                              \
     }
 
@@ -343,7 +343,7 @@ const ebb_kernel ref_conv_kernels[] = {
     CONVOLUTION("", "ConvTranspose", 0),
     CONVOLUTION("", "ConvInteger", 0),
     CONVOLUTION("", "QLinearConv", 0),
-    CONVOLUTION("ebb", "FusedConv", REF_INPUT(REF_RESIDUAL)),
-    CONVOLUTION("ebb", "FusedConvTranspose", REF_INPUT(REF_RESIDUAL)),
+    CONVOLUTION("ebb", "FusedConv", EBB_INPUT(REF_RESIDUAL)),
+    CONVOLUTION("ebb", "FusedConvTranspose", EBB_INPUT(REF_RESIDUAL)),
     {0},
 };

@@ -27,8 +27,8 @@ static void copy_tiles(void *argument, int64_t begin, int64_t end) {
         int64_t columns_left = job->columns.size - at.index[0] * job->tile_columns;
         int64_t rows_left = job->rows.size - at.index[1] * job->tile_rows;
         ref_convert_rows(ref_shift(job->to, at.to), job->rows.to, ref_shift(job->from, at.from),
-                         job->rows.from, ref_min(job->tile_rows, rows_left),
-                         ref_min(job->tile_columns, columns_left));
+                         job->rows.from, ebb_min(job->tile_rows, rows_left),
+                         ebb_min(job->tile_columns, columns_left));
         ebb_cursor_advance(&job->tiles, &at, 1);
     }
 }
@@ -46,7 +46,7 @@ static int32_t transposed_axis(const ebb_walk *walk) {
 }
 
 static void add_tiles(ebb_walk *tiles, ebb_walk_axis axis, int64_t tile_size) {
-    ebb_walk_add(tiles, ref_divide_up(axis.size, tile_size), axis.to * tile_size,
+    ebb_walk_add(tiles, ebb_divide_up(axis.size, tile_size), axis.to * tile_size,
                  axis.from * tile_size);
 }
 
@@ -67,9 +67,9 @@ void ref_copy(const ebb_step *step, const ebb_walk *walk, const ebb_operand *to,
                   .columns = simple.axes[0],
                   .rows = simple.axes[row_axis]};
     int64_t least_rows =
-        transposed ? ref_min(job.rows.size, TILE_ELEMENTS / TRANSPOSED_COLUMNS) : 1;
-    job.tile_columns = ref_min(job.columns.size, TILE_ELEMENTS / least_rows);
-    job.tile_rows = ref_min(job.rows.size, TILE_ELEMENTS / job.tile_columns);
+        transposed ? ebb_min(job.rows.size, TILE_ELEMENTS / TRANSPOSED_COLUMNS) : 1;
+    job.tile_columns = ebb_min(job.columns.size, TILE_ELEMENTS / least_rows);
+    job.tile_rows = ebb_min(job.rows.size, TILE_ELEMENTS / job.tile_columns);
 
     add_tiles(&job.tiles, job.columns, job.tile_columns);
     add_tiles(&job.tiles, job.rows, job.tile_rows);

@@ -35,7 +35,7 @@ static void total_line(const running *job, int64_t offset) {
     double real_total = job->multiplies ? 1 : 0;
     uint64_t integer_total = job->multiplies ? 1 : 0;
     for (int64_t done = 0; done < job->input.length; done += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, job->input.length - done);
+        int64_t count = ebb_min(REF_BLOCK, job->input.length - done);
         int64_t first = offset + done * stride;
         ref_buffer values;
         ref_convert(ref_dense(&values, dtype), ref_span_of(job->input.operand, first, stride),
@@ -59,7 +59,7 @@ static void total_lines(void *argument, int64_t begin, int64_t end) {
 static ebb_status run_running(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
-    int32_t axis = (int32_t)ref_from_end(ref_integer_at(step->inputs[1], 0), input->rank);
+    int32_t axis = (int32_t)ebb_from_end(ref_integer_at(step->inputs[1], 0), input->rank);
     running job = {.input = ref_split_at(input, axis),
                    .output = step->outputs[0],
                    .multiplies = strcmp(step->op->name, "CumProd") == 0,
@@ -70,7 +70,7 @@ static ebb_status run_running(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_cumulative_kernels[] = {
-    {.op = "CumSum", .run = run_running, .in_place_inputs = REF_INPUT(0)},
-    {.op = "CumProd", .run = run_running, .in_place_inputs = REF_INPUT(0)},
+    {.op = "CumSum", .run = run_running, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "CumProd", .run = run_running, .in_place_inputs = EBB_INPUT(0)},
     {0},
 };

@@ -39,7 +39,7 @@ static ref_neighbours neighbours_of(double point, int64_t size, int64_t stride) 
     ref_neighbours result = {0};
     if (point > -1 && point < (double)size) {
         int64_t low = (int64_t)floor(point);
-        for (int64_t pixel = ref_max(low, 0); pixel <= low + 1 && pixel < size; pixel++) {
+        for (int64_t pixel = ebb_max(low, 0); pixel <= low + 1 && pixel < size; pixel++) {
             ref_add_neighbour(&result, pixel * stride, 1 - fabs((double)pixel - point));
         }
     }
@@ -51,7 +51,7 @@ static void sample_tap(const deformation *job, int64_t field, int64_t position, 
                        int64_t count, double *values) {
     const ebb_step *step = job->step;
     const ebb_window *window = step->window;
-    const ebb_operand *mask = ref_input(step, MASK);
+    const ebb_operand *mask = ebb_input_of(step, MASK);
     double offsets[EBB_MAX_SPATIAL_RANK];
     ref_load_reals(offsets,
                    ref_span_of(step->inputs[OFFSETS],
@@ -82,8 +82,8 @@ static void read_patches(const void *source, const ref_panel *panel) {
         int64_t channel = panel->batch % job->groups * job->channels + row % job->channels;
         int64_t field =
             (image * job->offset_groups + channel / sharing) * job->taps + row / job->channels;
-        count = ref_min(ref_min(panel->rows.count - done, REF_BLOCK),
-                        ref_min(job->channels - row % job->channels, sharing - channel % sharing));
+        count = ebb_min(ebb_min(panel->rows.count - done, REF_BLOCK),
+                        ebb_min(job->channels - row % job->channels, sharing - channel % sharing));
         ref_span channels =
             ref_span_of(job->step->inputs[IMAGE],
                         image * job->strides[0] + channel * job->strides[1], job->strides[1]);
@@ -112,13 +112,13 @@ static ref_product describe(const ebb_step *step, deformation *out_job) {
     const ebb_operand *output = step->outputs[0];
     int64_t groups = ebb_op_int(step->op, "group");
     *out_job = (deformation){.step = step,
-                             .epilogue = {.output = output, .bias = ref_input(step, BIAS)},
+                             .epilogue = {.output = output, .bias = ebb_input_of(step, BIAS)},
                              .groups = groups,
                              .channels = weights->dims[1],
-                             .filters = weights->dims[0] / ref_max(groups, 1),
+                             .filters = weights->dims[0] / ebb_max(groups, 1),
                              .offset_groups = ebb_op_int(step->op, "offset_group"),
-                             .taps = ref_dims_product(weights, 2, weights->rank),
-                             .positions = ref_dims_product(output, 2, output->rank)};
+                             .taps = ebb_dims_product(weights, 2, weights->rank),
+                             .positions = ebb_dims_product(output, 2, output->rank)};
     ebb_strides(step->inputs[IMAGE], out_job->strides);
     return (ref_product){.batches = output->dims[0] * groups,
                          .rows = out_job->filters,

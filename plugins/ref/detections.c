@@ -60,10 +60,10 @@ static const ref_box *box_of(const detecting *job, ref_ranked entry) {
 
 static detecting sizes_of(const ebb_step *step) {
     const ebb_operand *scores = step->inputs[SCORES];
-    const ebb_operand *counts = ref_input(step, COUNTS);
+    const ebb_operand *counts = ebb_input_of(step, COUNTS);
     detecting job = {.step = step,
                      .boxes_by_class = counts != NULL,
-                     .decay = ref_choice(step, "decay", decays),
+                     .decay = ebb_choice(step, "decay", decays),
                      .images = (counts ? counts : scores)->dims[0]};
     if (ebb_operand_elements(scores) > 0) {
         job.classes = scores->dims[1];
@@ -72,7 +72,7 @@ static detecting sizes_of(const ebb_step *step) {
     job.most_candidates = ref_at_most(step, "most_candidates", job.regions);
     job.most_results = ref_at_most(step, "most_results", job.classes * job.most_candidates);
     int64_t all = ebb_operand_elements(scores);
-    job.room = ref_min(ref_min(job.images, all) * job.most_results, all);
+    job.room = ebb_min(ebb_min(job.images, all) * job.most_results, all);
     return job;
 }
 
@@ -201,7 +201,7 @@ static ebb_status run_detections(const ebb_step *step, ebb_error *error) {
     (void)error;
     const detecting job = detecting_of(step);
     const float *scores = step->inputs[SCORES]->data;
-    const ebb_operand *numbers = ref_output(step, 1);
+    const ebb_operand *numbers = ebb_output_of(step, 1);
     for (int64_t i = 0; i < step->outputs[0]->dims[0]; i++) {
         const ref_ranked entry = job.results[i];
         float *row = (float *)step->outputs[0]->data + 6 * i;

@@ -99,7 +99,7 @@ static ref_slotted matrices_of(const ebb_step *step) {
     const ebb_operand *input = step->inputs[0];
     bool inverts = step->outputs[0]->rank == input->rank;
     int64_t order = order_of(step);
-    return (ref_slotted){.count = ref_dims_product(input, 0, input->rank - 2),
+    return (ref_slotted){.count = ebb_dims_product(input, 0, input->rank - 2),
                          .cost = pow((double)order, 3),
                          .slot_bytes = (1 + inverts) * order * order * sizeof(double),
                          .run = inverts ? invert_one : determine_one};

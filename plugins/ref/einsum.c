@@ -140,7 +140,7 @@ static void compute_outputs(void *argument, int64_t begin, int64_t end) {
         ref_element total = {0};
         int64_t count = 0;
         do {
-            count = job->summed_count ? ref_min(REF_BLOCK, job->sizes[along] - position[along]) : 1;
+            count = job->summed_count ? ebb_min(REF_BLOCK, job->sizes[along] - position[along]) : 1;
             add_products(job, position, count, &total);
         } while (advance(job, position, count));
         ref_convert(ref_span_of(output, element, 1), ref_dense(&total, job->dtype), 1);

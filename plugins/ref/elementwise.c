@@ -90,7 +90,7 @@ static ebb_status run_mean(const ebb_step *step, ebb_error *error) {
 }
 
 static ebb_status run_clip(const ebb_step *step, ebb_error *error) {
-    const ebb_operand *bounds[] = {ref_input(step, 1), ref_input(step, 2)};
+    const ebb_operand *bounds[] = {ebb_input_of(step, 1), ebb_input_of(step, 2)};
     if (!bounds[0] && !bounds[1]) {
         return run_copy(step, error);
     }
@@ -110,7 +110,7 @@ static ebb_status run_clip(const ebb_step *step, ebb_error *error) {
 
 #define ELEMENTWISE(name, function, formula)                                                       \
     {                                                                                              \
-        .op = (name), .run = (function), .data = (formula), .layouts = REF_ANY_LAYOUT,             \
+        .op = (name), .run = (function), .data = (formula), .layouts = EBB_ANY_LAYOUT,             \
         .in_place_inputs = REF_ALL_INPUTS                                                          \
     }
 

@@ -24,8 +24,8 @@ int32_t ref_accept_activation(const ebb_step *step) {
 ref_epilogue ref_epilogue_of(const ebb_step *step) {
     ebb_activation activation = ebb_op_scaled_activation(step->op);
     return (ref_epilogue){.output = step->outputs[0],
-                          .bias = ref_input(step, REF_BIAS),
-                          .residual = ref_input(step, REF_RESIDUAL),
+                          .bias = ebb_input_of(step, REF_BIAS),
+                          .residual = ebb_input_of(step, REF_RESIDUAL),
                           .activation = activations[activation.kind],
                           .alpha = activation.alpha,
                           .beta = activation.beta,

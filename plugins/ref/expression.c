@@ -86,7 +86,7 @@ static void evaluate_block(evaluation *job, int64_t begin, int64_t count) {
 
 static void evaluate_elements(void *job, int64_t begin, int64_t end) {
     for (; begin < end; begin += REF_BLOCK) {
-        evaluate_block(job, begin, ref_min(REF_BLOCK, end - begin));
+        evaluate_block(job, begin, ebb_min(REF_BLOCK, end - begin));
     }
 }
 

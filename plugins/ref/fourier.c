@@ -37,7 +37,7 @@ static ref_span part_of_buffer(ref_complex *values, int64_t part) {
 
 static void apply_window(const transform *job, ref_complex *values) {
     for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, job->length - first);
+        int64_t count = ebb_min(REF_BLOCK, job->length - first);
         double weights[REF_BLOCK];
         ref_load_reals(weights, ref_span_of(job->window, first, 1), count);
         for (int64_t i = 0; i < count; i++) {
@@ -63,7 +63,7 @@ static void conjugate_and_divide(ref_complex *values, int64_t count, double divi
 static void transform_line(const void *argument, int64_t line, void *slot) {
     const transform *job = argument;
     ref_complex *values = memset(slot, 0, job->length * sizeof *values);
-    int64_t given = ref_min(job->input.length, job->length);
+    int64_t given = ebb_min(job->input.length, job->length);
     for (int64_t part = 0; given > 0 && part < job->input.parts; part++) {
         ref_convert(part_of_buffer(values, part), part_of(job, &job->input, line, part), given);
     }
@@ -88,7 +88,7 @@ static void transform_line(const void *argument, int64_t line, void *slot) {
 
 static lines lines_along(const ebb_operand *operand, int32_t axis) {
     int64_t parts = operand->dims[operand->rank - 1];
-    int64_t stride = ref_dims_product(operand, axis + 1, operand->rank);
+    int64_t stride = ebb_dims_product(operand, axis + 1, operand->rank);
     return (lines){operand, parts, operand->dims[axis],
                    stride,  parts, operand->dims[axis] * stride};
 }
@@ -96,13 +96,13 @@ static lines lines_along(const ebb_operand *operand, int32_t axis) {
 static transform describe_dft(const ebb_step *step) {
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *output = step->outputs[0];
-    int32_t axis = (int32_t)ref_from_end(step->inputs[2] ? ref_integer_at(step->inputs[2], 0) : -2,
+    int32_t axis = (int32_t)ebb_from_end(step->inputs[2] ? ref_integer_at(step->inputs[2], 0) : -2,
                                          input->rank);
     bool inverse = ebb_op_int(step->op, "inverse") != 0;
     return (transform){.length = step->inputs[1] ? ref_integer_at(step->inputs[1], 0)
                                                  : (inverse ? output : input)->dims[axis],
-                       .groups = ref_dims_product(input, 0, axis),
-                       .group_lines = ref_dims_product(input, axis + 1, input->rank - 1),
+                       .groups = ebb_dims_product(input, 0, axis),
+                       .group_lines = ebb_dims_product(input, axis + 1, input->rank - 1),
                        .input = lines_along(input, axis),
                        .output = lines_along(output, axis),
                        .inverse = inverse};
@@ -116,7 +116,7 @@ static transform describe_stft(const ebb_step *step) {
     int64_t length = step->inputs[3] ? ref_integer_at(step->inputs[3], 0)
                      : window        ? window->dims[0]
                                      : signal->dims[1];
-    int64_t parts = ref_dims_product(signal, 2, signal->rank);
+    int64_t parts = ebb_dims_product(signal, 2, signal->rank);
     int64_t hop = ref_integer_at(step->inputs[1], 0);
     int64_t frames = output->dims[1];
     int64_t bins = output->dims[2];

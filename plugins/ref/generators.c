@@ -5,7 +5,7 @@ static ebb_status run_shape(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *output = step->outputs[0];
-    int64_t start = ref_max(ref_from_end(ebb_op_int(step->op, "start"), input->rank), 0);
+    int64_t start = ebb_max(ebb_from_end(ebb_op_int(step->op, "start"), input->rank), 0);
     memcpy(output->data, input->dims + start, output->dims[0] * sizeof(int64_t));
     return EBB_OK;
 }
@@ -37,7 +37,7 @@ static ebb_status run_range(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *output = step->outputs[0];
     for (int64_t first = 0; first < output->dims[0]; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, output->dims[0] - first);
+        int64_t count = ebb_min(REF_BLOCK, output->dims[0] - first);
         ref_buffer values;
         if (ref_is_real(output->dtype)) {
             real_range(step, first, count, values.reals);
@@ -65,7 +65,7 @@ static int64_t find_nonzero(const ebb_operand *input, const ebb_operand *output)
     int64_t elements = ebb_operand_elements(input);
     int64_t found = 0;
     for (int64_t first = 0; first < elements; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, elements - first);
+        int64_t count = ebb_min(REF_BLOCK, elements - first);
         uint8_t is_set[REF_BLOCK];
         ref_convert(ref_dense(is_set, EBB_BOOL), ref_span_of(input, first, 1), count);
         for (int64_t i = 0; i < count; i++) {

@@ -33,7 +33,7 @@ static double in_pixels(const sampling *job, double coordinate, int64_t size) {
 
 /* The pixels from one reflection to the next. */
 static int64_t mirror_length(const sampling *job, int64_t size) {
-    return job->align_corners ? ref_max(size - 1, 1) : size;
+    return job->align_corners ? ebb_max(size - 1, 1) : size;
 }
 
 /* An equivalent point that is near the image, or NaN if there is none. As in PyTorch, `border`
@@ -58,9 +58,9 @@ static int64_t pixel_for(const sampling *job, int64_t pixel, int64_t size) {
     if (job->padding == REFLECTION) {
         int64_t period = 2 * mirror_length(job, size);
         pixel = ref_wrap(pixel, period);
-        pixel = ref_min(pixel, period - pixel - !job->align_corners);
+        pixel = ebb_min(pixel, period - pixel - !job->align_corners);
     }
-    return job->padding == ZEROS ? -1 : ref_clamp(pixel, 0, size - 1);
+    return job->padding == ZEROS ? -1 : ebb_clamp(pixel, 0, size - 1);
 }
 
 static ref_neighbours neighbours_of(const sampling *job, int32_t axis, double coordinate) {
@@ -72,7 +72,7 @@ static ref_neighbours neighbours_of(const sampling *job, int32_t axis, double co
         return result;
     }
     int64_t last = (int64_t)floor(point) + job->radius;
-    for (int64_t at = last - ref_max(2 * job->radius - 1, 0); at <= last; at++) {
+    for (int64_t at = last - ebb_max(2 * job->radius - 1, 0); at <= last; at++) {
         int64_t pixel = pixel_for(job, at, size);
         if (pixel >= 0) {
             double distance = fabs((double)at - point);
@@ -99,7 +99,7 @@ static void copy_nearest(ref_span to, ref_span from, int64_t count, const ref_ne
 static void blend(ref_span to, ref_span from, int64_t count, const ref_neighbours *axes,
                   int32_t rank) {
     for (int64_t first = 0; first < count; first += REF_BLOCK) {
-        int64_t part = ref_min(REF_BLOCK, count - first);
+        int64_t part = ebb_min(REF_BLOCK, count - first);
         double sums[REF_BLOCK];
         memset(sums, 0, part * sizeof *sums);
         ref_sample(sums, ref_shift(from, first * from.stride), part, axes, rank, 1);
@@ -110,7 +110,7 @@ static void blend(ref_span to, ref_span from, int64_t count, const ref_neighbour
 static void sample_points(void *argument, int64_t begin, int64_t end) {
     const sampling *job = argument;
     int32_t rank = job->image->rank - 2;
-    int64_t points = ref_dims_product(job->output, 2, job->output->rank);
+    int64_t points = ebb_dims_product(job->output, 2, job->output->rank);
     const int64_t *strides = job->output_strides;
     for (int64_t item = begin; item < end; item++) {
         double coordinates[EBB_MAX_SPATIAL_RANK];
@@ -132,8 +132,8 @@ static sampling sampling_of(const ebb_step *step) {
     sampling job = {.image = step->inputs[0],
                     .grid = step->inputs[1],
                     .output = step->outputs[0],
-                    .radius = ref_choice(step, "mode", modes),
-                    .padding = ref_choice(step, "padding_mode", paddings),
+                    .radius = ebb_choice(step, "mode", modes),
+                    .padding = ebb_choice(step, "padding_mode", paddings),
                     .align_corners = ebb_op_int(step->op, "align_corners") != 0};
     ebb_strides(job.image, job.image_strides);
     ebb_strides(job.output, job.output_strides);
@@ -170,7 +170,7 @@ static void sample_positions(void *argument, int64_t begin, int64_t end) {
 static ebb_status run_sample_axis(const ebb_step *step, ebb_error *error) {
     (void)error;
     sampling job = sampling_of(step);
-    job.axis = ref_axis_attribute(step);
+    job.axis = ebb_axis_attribute(step);
     const ref_split to = ref_split_at(job.output, job.axis);
     ref_parallel(step, to.before * to.length, 2 * to.after, sample_positions, &job);
     return EBB_OK;
@@ -180,7 +180,7 @@ static ebb_status run_sample_axis(const ebb_step *step, ebb_error *error) {
 
 static double centre_of(int64_t pixel, int64_t size, bool align_corners) {
     double from_middle = (double)(2 * pixel + 1 - size);
-    return from_middle / (double)(align_corners ? ref_max(size - 1, 1) : size);
+    return from_middle / (double)(align_corners ? ebb_max(size - 1, 1) : size);
 }
 
 static void transform_points(void *argument, int64_t begin, int64_t end) {
@@ -211,14 +211,14 @@ static void transform_points(void *argument, int64_t begin, int64_t end) {
 static ebb_status run_affine_grid(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *grid = step->outputs[0];
-    ref_parallel(step, ref_dims_product(grid, 0, grid->rank - 1), 32, transform_points,
+    ref_parallel(step, ebb_dims_product(grid, 0, grid->rank - 1), 32, transform_points,
                  (void *)step);
     return EBB_OK;
 }
 
 const ebb_kernel ref_grid_kernels[] = {
     {.op = "AffineGrid", .run = run_affine_grid},
-    {.op = "GridSample", .run = run_grid_sample, .layouts = REF_ANY_LAYOUT},
+    {.op = "GridSample", .run = run_grid_sample, .layouts = EBB_ANY_LAYOUT},
     {.domain = "ebb", .op = "SampleAxis", .run = run_sample_axis},
     {0},
 };

@@ -21,9 +21,9 @@ static inline ref_heads ref_heads_of(const ebb_operand *operand, int64_t heads) 
         return (ref_heads){0};
     }
     const int64_t *dims = operand->dims;
-    int64_t batch_pitch = ref_dims_product(operand, 1, operand->rank);
+    int64_t batch_pitch = ebb_dims_product(operand, 1, operand->rank);
     if (operand->rank == 3) {
-        int64_t size = dims[2] / ref_max(heads, 1);
+        int64_t size = dims[2] / ebb_max(heads, 1);
         return (ref_heads){operand, heads, dims[1], size, batch_pitch, size, dims[2]};
     }
     return (ref_heads){operand, dims[1], dims[2], dims[3], batch_pitch, dims[2] * dims[3], dims[3]};

@@ -13,12 +13,12 @@ typedef struct gather_rule {
 static int64_t gather_source(const void *argument, int32_t axis, int64_t index) {
     (void)axis;
     const gather_rule *rule = argument;
-    return ref_from_end(ref_integer_at(rule->indices, index), rule->size);
+    return ebb_from_end(ref_integer_at(rule->indices, index), rule->size);
 }
 
 static ebb_status run_gather(const ebb_step *step, ebb_error *error) {
     const ebb_operand *data = step->inputs[0];
-    int32_t axis = ref_axis_attribute(step);
+    int32_t axis = ebb_axis_attribute(step);
     gather_rule rule = {step->inputs[1], data->dims[axis]};
     int64_t count = ebb_operand_elements(rule.indices);
     ebb_status status =
@@ -79,12 +79,12 @@ static int64_t pad_source(const void *argument, int32_t axis, int64_t index) {
             return REF_NO_SOURCE;
         }
         if (rule->mode == PAD_EDGE || last == 0) {
-            index = ref_clamp(index, 0, last);
+            index = ebb_clamp(index, 0, last);
         } else if (rule->mode == PAD_WRAP) {
             index = ref_wrap(index, padded->kept);
         } else {
             index = ref_wrap(index, 2 * last);
-            index = ref_min(index, 2 * last - index);
+            index = ebb_min(index, 2 * last - index);
         }
     }
     return index + padded->cropped;
@@ -92,28 +92,28 @@ static int64_t pad_source(const void *argument, int32_t axis, int64_t index) {
 
 /* How much of `size` a width takes away. */
 static int64_t cropped_by(int64_t width, int64_t size) {
-    return -ref_clamp(width, -size, 0);
+    return -ebb_clamp(width, -size, 0);
 }
 
 static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *pads = step->inputs[1];
-    const ebb_operand *value = ref_input(step, 2);
-    const ebb_operand *axes = ref_input(step, 3);
-    pad_rule rule = {.mode = ref_choice(step, "mode", pad_modes)};
+    const ebb_operand *value = ebb_input_of(step, 2);
+    const ebb_operand *axes = ebb_input_of(step, 3);
+    pad_rule rule = {.mode = ebb_choice(step, "mode", pad_modes)};
     ref_mapping mapping = {step->outputs[0], input, 0, pad_source, &rule, {0}};
-    if (ref_length(value) > 0) {
+    if (ebb_length_of(value) > 0) {
         memcpy(&mapping.filler, value->data, ebb_dtype_bytes(value->dtype));
     }
-    int64_t count = ref_length(pads) / 2;
+    int64_t count = ebb_length_of(pads) / 2;
     for (int64_t i = 0; i < count; i++) {
-        int32_t axis = (int32_t)(axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i);
+        int32_t axis = (int32_t)(axes ? ebb_from_end(ref_integer_at(axes, i), input->rank) : i);
         int64_t size = ebb_extent(input, axis);
         int64_t before = ref_integer_at(pads, i);
         int64_t after = ref_integer_at(pads, count + i);
         int64_t cropped = cropped_by(before, size);
-        rule.axes[axis] = (struct padded_axis){ref_max(before, 0), cropped,
+        rule.axes[axis] = (struct padded_axis){ebb_max(before, 0), cropped,
                                                size - cropped - cropped_by(after, size)};
         if (before != 0 || after != 0) {
             mapping.mapped_axes |= 1U << axis;
@@ -125,7 +125,7 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
 
 const ebb_kernel ref_indexing_kernels[] = {
     {.op = "Gather", .run = run_gather},
-    {.op = "Pad", .run = run_pad, .layouts = REF_ANY_LAYOUT, .reads_origins = 1},
+    {.op = "Pad", .run = run_pad, .layouts = EBB_ANY_LAYOUT, .reads_origins = 1},
     {.op = "Tile", .run = run_tile},
     {0},
 };

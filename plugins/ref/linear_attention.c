@@ -94,7 +94,7 @@ static void run_head(const void *argument, int64_t item, void *slot) {
         write_state(job, at, state, by_row, by_column);
         read_state(job, at, state, by_row, by_column);
     }
-    const ebb_operand *present = ref_output(job->step, 1);
+    const ebb_operand *present = ebb_output_of(job->step, 1);
     if (present) {
         ref_store_reals(ref_span_of(present, item * elements, 1), slot, elements);
     }
@@ -111,9 +111,9 @@ static recurrence describe_recurrence(const ebb_step *step) {
                       .results = ref_heads_of(step->outputs[0], heads),
                       .scale = ebb_op_float(step->op, "scale")};
     if (job.scale == 0) {
-        job.scale = 1 / sqrt((double)ref_max(job.keys.size, 1));
+        job.scale = 1 / sqrt((double)ebb_max(job.keys.size, 1));
     }
-    if (ref_length(step->outputs[0]) > 0 || ref_length(ref_output(step, 1)) > 0) {
+    if (ebb_length_of(step->outputs[0]) > 0 || ebb_length_of(ebb_output_of(step, 1)) > 0) {
         int64_t elements = job.keys.size * job.values.size;
         job.heads = (ref_slotted){.count = step->inputs[KEY]->dims[0] * shared_heads,
                                   .cost = 4 * (double)job.keys.tokens * (double)elements,

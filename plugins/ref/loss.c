@@ -8,12 +8,12 @@ enum { LOGARITHMS, TARGETS, WEIGHTS };
 static ebb_status run_likelihood_loss(const ebb_step *step, ebb_error *error) {
     enum { MEAN, SUM, NONE };
     int reduction =
-        ref_choice(step, "reduction", (const char *const[]){"mean", "sum", "none", NULL});
+        ebb_choice(step, "reduction", (const char *const[]){"mean", "sum", "none", NULL});
     const ebb_attribute *ignored = ebb_op_attribute(step->op, "ignore_index");
     const ebb_operand *input = step->inputs[LOGARITHMS];
     const ebb_operand *weights = step->inputs[WEIGHTS];
     int64_t classes = input->dims[1];
-    int64_t stride = ref_dims_product(input, 2, input->rank);
+    int64_t stride = ebb_dims_product(input, 2, input->rank);
     double total = 0;
     double total_weight = 0;
     for (int64_t sample = 0; sample < input->dims[0] * stride; sample++) {

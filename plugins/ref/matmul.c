@@ -146,6 +146,6 @@ const ebb_kernel ref_matmul_kernels[] = {
      .accept = ref_accept_activation,
      .measure = measure_matmul,
      .run = run_matmul,
-     .in_place_inputs = REF_INPUT(REF_RESIDUAL)},
+     .in_place_inputs = EBB_INPUT(REF_RESIDUAL)},
     {0},
 };

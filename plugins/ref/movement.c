@@ -38,7 +38,7 @@ static ebb_status run_transpose(const ebb_step *step, ebb_error *error) {
     const ebb_walk straight = walk_of(output, input, output->dims);
     ebb_walk walk = straight;
     for (int32_t axis = 0; axis < walk.rank; axis++) {
-        int64_t source = perm && perm->count > 0 ? ref_from_end(perm->ints[axis], walk.rank)
+        int64_t source = perm && perm->count > 0 ? ebb_from_end(perm->ints[axis], walk.rank)
                                                  : walk.rank - 1 - axis;
         walk.axes[axis].from = straight.axes[source].from;
     }
@@ -49,7 +49,7 @@ static ebb_status run_transpose(const ebb_step *step, ebb_error *error) {
 static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *output = step->outputs[0];
-    int32_t axis = ref_axis_attribute(step);
+    int32_t axis = ebb_axis_attribute(step);
     int64_t position = 0;
     for (uint32_t i = 0; i < step->input_count; i++) {
         const ebb_operand *input = step->inputs[i];
@@ -65,9 +65,9 @@ static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
 static ebb_status run_split(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
-    const ebb_operand *sizes = ref_input(step, 1);
-    int32_t axis = ref_axis_attribute(step);
-    int64_t even_size = ref_divide_up(input->dims[axis], step->output_count);
+    const ebb_operand *sizes = ebb_input_of(step, 1);
+    int32_t axis = ebb_axis_attribute(step);
+    int64_t even_size = ebb_divide_up(input->dims[axis], step->output_count);
     int64_t position = 0;
     for (uint32_t i = 0; i < step->output_count; i++) {
         const ebb_operand *output = step->outputs[i];
@@ -75,7 +75,7 @@ static ebb_status run_split(const ebb_step *step, ebb_error *error) {
             ebb_walk walk = walk_of(output, input, output->dims);
             ref_copy(step, &walk, output, 0, input, position * walk.axes[axis].from);
         }
-        position += ref_length(sizes) ? ref_integer_at(sizes, i) : even_size;
+        position += ebb_length_of(sizes) ? ref_integer_at(sizes, i) : even_size;
     }
     return EBB_OK;
 }
@@ -84,18 +84,18 @@ static ebb_status run_split(const ebb_step *step, ebb_error *error) {
 static int64_t enter_slice(const ebb_step *step, ebb_walk *walk) {
     const ebb_operand *input = step->inputs[0];
     const ebb_operand *starts = step->inputs[1];
-    const ebb_operand *axes = ref_input(step, 3);
-    const ebb_operand *steps = ref_input(step, 4);
+    const ebb_operand *axes = ebb_input_of(step, 3);
+    const ebb_operand *steps = ebb_input_of(step, 4);
     int64_t offset = 0;
-    for (int64_t i = 0; i < ref_length(starts); i++) {
-        int32_t axis = (int32_t)(axes ? ref_from_end(ref_integer_at(axes, i), input->rank) : i);
+    for (int64_t i = 0; i < ebb_length_of(starts); i++) {
+        int32_t axis = (int32_t)(axes ? ebb_from_end(ref_integer_at(axes, i), input->rank) : i);
         int64_t size = ebb_extent(input, axis);
         int64_t stride = steps ? ref_integer_at(steps, i) : 1;
-        int64_t start = ref_from_end(ref_integer_at(starts, i), size);
-        int64_t end = ref_from_end(ref_integer_at(step->inputs[2], i), size);
-        start = ref_clamp(start, 0, stride > 0 ? size : size - 1);
+        int64_t start = ebb_from_end(ref_integer_at(starts, i), size);
+        int64_t end = ebb_from_end(ref_integer_at(step->inputs[2], i), size);
+        start = ebb_clamp(start, 0, stride > 0 ? size : size - 1);
         int64_t distance =
-            stride > 0 ? ref_clamp(end, 0, size) - start : start - ref_clamp(end, -1, size - 1);
+            stride > 0 ? ebb_clamp(end, 0, size) - start : start - ebb_clamp(end, -1, size - 1);
         /* The step is not negated, since it may be INT64_MIN. */
         walk->axes[axis].size = distance > 0 ? 1 + llabs((distance - 1) / stride) : 0;
         if (input->origin) {
@@ -147,13 +147,13 @@ static ebb_status run_set_slice(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_movement_kernels[] = {
-    {.op = "Concat", .run = run_concat, .layouts = REF_ANY_LAYOUT, .in_place_inputs = REF_INPUT(0)},
+    {.op = "Concat", .run = run_concat, .layouts = EBB_ANY_LAYOUT, .in_place_inputs = EBB_INPUT(0)},
     {.op = "ConstantOfShape", .run = run_constant_of_shape, .reads_origins = 1},
-    {.op = "Expand", .run = run_broadcast, .in_place_inputs = REF_INPUT(0), .reads_origins = 1},
+    {.op = "Expand", .run = run_broadcast, .in_place_inputs = EBB_INPUT(0), .reads_origins = 1},
     {.op = "Slice", .run = run_slice, .reads_origins = 1},
     {.op = "Split", .run = run_split},
     {.op = "Transpose", .run = run_transpose},
-    {.domain = "ebb", .op = "Reorder", .run = run_broadcast, .layouts = REF_ANY_LAYOUT},
-    {.domain = "ebb", .op = "SetSlice", .run = run_set_slice, .in_place_inputs = REF_INPUT(0)},
+    {.domain = "ebb", .op = "Reorder", .run = run_broadcast, .layouts = EBB_ANY_LAYOUT},
+    {.domain = "ebb", .op = "SetSlice", .run = run_set_slice, .in_place_inputs = EBB_INPUT(0)},
     {0},
 };

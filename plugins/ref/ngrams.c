@@ -57,9 +57,9 @@ static void list_grams(const ebb_op *op, pool *out_pool) {
     const ebb_attribute *columns = ebb_op_attribute(op, "ngram_indexes");
     out_pool->count = 0;
     for (int64_t length = 1; length <= starts->count; length++) {
-        int64_t end = ref_clamp(length < starts->count ? starts->ints[length] : tokens->count, 0,
+        int64_t end = ebb_clamp(length < starts->count ? starts->ints[length] : tokens->count, 0,
                                 tokens->count);
-        for (int64_t at = ref_clamp(starts->ints[length - 1], 0, end);
+        for (int64_t at = ebb_clamp(starts->ints[length - 1], 0, end);
              at + length <= end && out_pool->count < columns->count; at += length) {
             out_pool->grams[out_pool->count] =
                 (gram){tokens->ints + at, length, 1, columns->ints[out_pool->count]};
@@ -99,7 +99,7 @@ static int64_t row_length(const ebb_operand *operand) {
 static void count_grams(const ebb_step *step, const int64_t *tokens, int64_t count,
                         double *counts) {
     const pool *sorted = step->instance;
-    int64_t longest = ref_min(ebb_op_int(step->op, "max_gram_length"),
+    int64_t longest = ebb_min(ebb_op_int(step->op, "max_gram_length"),
                               gram_at(sorted, sorted->count - 1)->length);
     for (int64_t length = ebb_op_int(step->op, "min_gram_length"); length <= longest; length++) {
         int64_t skips = length == 1 ? 0 : ebb_op_int(step->op, "max_skip_count");
@@ -144,7 +144,7 @@ static void vectorize_row(const void *job, int64_t row, void *slot) {
 static ref_slotted rows_of(const ebb_step *step) {
     const ebb_operand *input = step->inputs[0];
     int64_t numbers = row_length(input) + row_length(step->outputs[0]);
-    return (ref_slotted){.count = ref_dims_product(input, 0, input->rank - 1),
+    return (ref_slotted){.count = ebb_dims_product(input, 0, input->rank - 1),
                          .cost = (double)numbers,
                          .slot_bytes = numbers * sizeof(int64_t),
                          .run = vectorize_row};

@@ -11,13 +11,13 @@ enum { BATCH_X, BATCH_SCALE, BATCH_BIAS, BATCH_MEAN, BATCH_VARIANCE };
 /* The workspace holds a factor for each channel. */
 static ebb_status measure_batch_norm(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
     (void)error;
-    out_needs->least_workspace_bytes = ref_length(step->inputs[BATCH_SCALE]) * sizeof(double);
+    out_needs->least_workspace_bytes = ebb_length_of(step->inputs[BATCH_SCALE]) * sizeof(double);
     return EBB_OK;
 }
 
 static ebb_status run_batch_norm(const ebb_step *step, ebb_error *error) {
     const ebb_operand *x = step->inputs[BATCH_X];
-    int64_t dims[EBB_MAX_RANK] = {ref_length(step->inputs[BATCH_SCALE])};
+    int64_t dims[EBB_MAX_RANK] = {ebb_length_of(step->inputs[BATCH_SCALE])};
     int32_t rank = x->rank > 1 ? x->rank - 1 : 1;
     for (int32_t axis = 1; axis < rank; axis++) {
         dims[axis] = 1;
@@ -61,7 +61,7 @@ static ref_span line_span(const lines *job, const ebb_operand *operand, int64_t 
 /* Loads the block that starts at `first`, and returns its length. */
 static int64_t load_block(const lines *job, const ebb_operand *operand, int64_t line, int64_t first,
                           double *values) {
-    int64_t count = ref_min(REF_BLOCK, job->length - first);
+    int64_t count = ebb_min(REF_BLOCK, job->length - first);
     ref_load_reals(values, line_span(job, operand, line, first), count);
     return count;
 }
@@ -79,7 +79,7 @@ static double sum_in_halves(double *values, int64_t count) {
 
 /* The lines along the axis that the attribute names. */
 static lines lines_along_axis(const ebb_step *step) {
-    const ref_split input = ref_split_at(step->inputs[0], ref_axis_attribute(step));
+    const ref_split input = ref_split_at(step->inputs[0], ebb_axis_attribute(step));
     return (lines){.step = step, .length = input.length, .stride = input.after};
 }
 
@@ -103,7 +103,7 @@ static double moment(const lines *job, int64_t line, double centre, bool squared
 /* Joins a block of a line with the scale or bias that broadcasts to it. */
 static void join_parameter(const lines *job, uint32_t input, const ref_formula *formula,
                            int64_t begin, double *values, int64_t count) {
-    const ebb_operand *parameter = ref_input(job->step, input);
+    const ebb_operand *parameter = ebb_input_of(job->step, input);
     if (parameter) {
         ref_buffer buffer;
         const ebb_operand *output = job->step->outputs[0];
@@ -113,7 +113,7 @@ static void join_parameter(const lines *job, uint32_t input, const ref_formula *
 }
 
 static void store_statistic(const lines *job, uint32_t output, int64_t line, double value) {
-    const ebb_operand *statistic = ref_output(job->step, output);
+    const ebb_operand *statistic = ebb_output_of(job->step, output);
     if (statistic) {
         ref_fill(ref_span_of(statistic, line, 1), value, 1);
     }
@@ -142,13 +142,13 @@ static void normalize_lines(void *argument, int64_t begin, int64_t end) {
 static ebb_status run_layer_norm(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
-    int32_t axis = ref_axis_attribute(step);
+    int32_t axis = ebb_axis_attribute(step);
     lines job = {.step = step,
-                 .length = ref_dims_product(input, axis, input->rank),
+                 .length = ebb_dims_product(input, axis, input->rank),
                  .stride = 1,
                  .epsilon = ebb_op_float(step->op, "epsilon"),
                  .centres = strcmp(step->op->name, "LayerNormalization") == 0};
-    ref_parallel(step, ref_dims_product(input, 0, axis), 4 * job.length, normalize_lines, &job);
+    ref_parallel(step, ebb_dims_product(input, 0, axis), 4 * job.length, normalize_lines, &job);
     return EBB_OK;
 }
 
@@ -170,7 +170,7 @@ static void normalize_groups(void *argument, int64_t begin, int64_t end) {
     const lines *job = argument;
     const ebb_operand *const *inputs = job->step->inputs;
     const lines planes = {
-        .step = job->step, .length = ref_dims_product(inputs[0], 2, inputs[0]->rank), .stride = 1};
+        .step = job->step, .length = ebb_dims_product(inputs[0], 2, inputs[0]->rank), .stride = 1};
     int64_t planes_in_group = job->length / planes.length;
     for (int64_t line = begin; line < end; line++) {
         double mean = moment(job, line, 0, false);
@@ -217,8 +217,8 @@ static void scale_to_unit_norm(void *argument, int64_t begin, int64_t end) {
 static ebb_status run_lp_norm(const ebb_step *step, ebb_error *error) {
     (void)error;
     lines job = lines_along_axis(step);
-    ref_parallel(step, ref_length(step->inputs[0]) / job.length, 2 * job.length, scale_to_unit_norm,
-                 &job);
+    ref_parallel(step, ebb_length_of(step->inputs[0]) / job.length, 2 * job.length,
+                 scale_to_unit_norm, &job);
     return EBB_OK;
 }
 
@@ -233,8 +233,8 @@ static void damp_by_neighbours(void *argument, int64_t begin, int64_t end) {
     double exponent = ebb_op_float(job->step->op, "beta");
     for (int64_t line = begin; line < end; line++) {
         int64_t channel = line % input->dims[1];
-        int64_t lowest = line - ref_min((size - 1) / 2, channel);
-        int64_t highest = line + ref_min(size / 2, input->dims[1] - 1 - channel);
+        int64_t lowest = line - ebb_min((size - 1) / 2, channel);
+        int64_t highest = line + ebb_min(size / 2, input->dims[1] - 1 - channel);
         for (int64_t first = 0; first < job->length; first += REF_BLOCK) {
             double sums[REF_BLOCK] = {0};
             double values[REF_BLOCK];
@@ -256,8 +256,8 @@ static void damp_by_neighbours(void *argument, int64_t begin, int64_t end) {
 static ebb_status run_local_response(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[0];
-    lines job = {.step = step, .length = ref_dims_product(input, 2, input->rank), .stride = 1};
-    ref_parallel(step, ref_dims_product(input, 0, 2), 16 * job.length, damp_by_neighbours, &job);
+    lines job = {.step = step, .length = ebb_dims_product(input, 2, input->rank), .stride = 1};
+    ref_parallel(step, ebb_dims_product(input, 0, 2), 16 * job.length, damp_by_neighbours, &job);
     return EBB_OK;
 }
 
@@ -321,7 +321,7 @@ static ebb_status run_softmax(const ebb_step *step, ebb_error *error) {
     (void)error;
     lines job = lines_along_axis(step);
     job.is_log = strcmp(step->op->name, "LogSoftmax") == 0;
-    ref_parallel(step, ref_length(step->inputs[0]) / job.length, 8 * job.length, softmax_lines,
+    ref_parallel(step, ebb_length_of(step->inputs[0]) / job.length, 8 * job.length, softmax_lines,
                  &job);
     return EBB_OK;
 }
@@ -330,15 +330,15 @@ const ebb_kernel ref_normalization_kernels[] = {
     {.op = "BatchNormalization",
      .measure = measure_batch_norm,
      .run = run_batch_norm,
-     .layouts = REF_ANY_LAYOUT,
-     .in_place_inputs = REF_INPUT(0)},
-    {.op = "LayerNormalization", .run = run_layer_norm, .in_place_inputs = REF_INPUT(0)},
-    {.op = "RMSNormalization", .run = run_layer_norm, .in_place_inputs = REF_INPUT(0)},
-    {.op = "InstanceNormalization", .run = run_group_norm, .in_place_inputs = REF_INPUT(0)},
-    {.op = "GroupNormalization", .run = run_group_norm, .in_place_inputs = REF_INPUT(0)},
-    {.op = "LpNormalization", .run = run_lp_norm, .in_place_inputs = REF_INPUT(0)},
+     .layouts = EBB_ANY_LAYOUT,
+     .in_place_inputs = EBB_INPUT(0)},
+    {.op = "LayerNormalization", .run = run_layer_norm, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "RMSNormalization", .run = run_layer_norm, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "InstanceNormalization", .run = run_group_norm, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "GroupNormalization", .run = run_group_norm, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "LpNormalization", .run = run_lp_norm, .in_place_inputs = EBB_INPUT(0)},
     {.op = "LRN", .run = run_local_response},
-    {.op = "LogSoftmax", .run = run_softmax, .in_place_inputs = REF_INPUT(0)},
-    {.op = "Softmax", .run = run_softmax, .in_place_inputs = REF_INPUT(0)},
+    {.op = "LogSoftmax", .run = run_softmax, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "Softmax", .run = run_softmax, .in_place_inputs = EBB_INPUT(0)},
     {0},
 };

@@ -13,14 +13,14 @@ static void run_task(void *argument, int64_t index, uint32_t worker) {
     (void)worker;
     const sharing *shared = argument;
     int64_t begin = index * shared->per_task;
-    shared->items(shared->job, begin, ref_min(begin + shared->per_task, shared->count));
+    shared->items(shared->job, begin, ebb_min(begin + shared->per_task, shared->count));
 }
 
 void ref_parallel(const ebb_step *step, int64_t count, int64_t cost, ref_items *items, void *job) {
-    int64_t per_task = ref_divide_up(REF_TASK_ELEMENTS, ref_max(cost, 1));
+    int64_t per_task = ebb_divide_up(REF_TASK_ELEMENTS, ebb_max(cost, 1));
     if (step->worker_count > 1 && count >= 2 * per_task) {
         sharing shared = {items, job, count, per_task};
-        step->host->parallel_for(step->host, ref_divide_up(count, per_task), run_task, &shared);
+        step->host->parallel_for(step->host, ebb_divide_up(count, per_task), run_task, &shared);
     } else if (count > 0) {
         items(job, 0, count);
     }
@@ -42,7 +42,7 @@ static uint64_t slot_pitch(const ref_slotted *items) {
 
 static int64_t useful_slots(const ebb_step *step, const ref_slotted *items) {
     bool worth_sharing = (double)items->count * items->cost >= 2 * REF_TASK_ELEMENTS;
-    return worth_sharing ? ref_clamp(step->worker_count, 1, items->count) : 1;
+    return worth_sharing ? ebb_clamp(step->worker_count, 1, items->count) : 1;
 }
 
 static void work_in_slot(void *argument, int64_t slot, uint32_t worker) {
@@ -62,7 +62,7 @@ void ref_slotted_measure(const ebb_step *step, const ref_slotted *items, ebb_nee
 void ref_slotted_run(const ebb_step *step, const ref_slotted *items, const void *job) {
     slot_sharing shared = {items, job, step->workspace, 0};
     int64_t slots =
-        ref_min(useful_slots(step, items), (int64_t)(step->workspace_bytes / slot_pitch(items)));
+        ebb_min(useful_slots(step, items), (int64_t)(step->workspace_bytes / slot_pitch(items)));
     if (slots > 1) {
         step->host->parallel_for(step->host, slots, work_in_slot, &shared);
     } else {

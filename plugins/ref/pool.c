@@ -140,7 +140,7 @@ static void maximize_lanes(const void *argument, const ref_lanes *lanes) {
 
 static ebb_status run_pool(const ebb_step *step, ebb_error *error) {
     (void)error;
-    pooling job = {.indices = ref_output(step, 1),
+    pooling job = {.indices = ebb_output_of(step, 1),
                    .column_major = ebb_op_int(step->op, "storage_order") != 0,
                    .counts_padding = ebb_op_int(step->op, "count_include_pad") != 0,
                    .order = (double)ebb_op_int(step->op, "p")};
@@ -174,10 +174,10 @@ static ebb_status run_unpool(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_pool_kernels[] = {
-    {.op = "AveragePool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
-    {.op = "MaxPool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
-    {.op = "LpPool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
-    {.op = "GlobalLpPool", .run = run_pool, .layouts = REF_ANY_LAYOUT},
+    {.op = "AveragePool", .run = run_pool, .layouts = EBB_ANY_LAYOUT},
+    {.op = "MaxPool", .run = run_pool, .layouts = EBB_ANY_LAYOUT},
+    {.op = "LpPool", .run = run_pool, .layouts = EBB_ANY_LAYOUT},
+    {.op = "GlobalLpPool", .run = run_pool, .layouts = EBB_ANY_LAYOUT},
     {.op = "MaxUnpool", .run = run_unpool},
     {0},
 };

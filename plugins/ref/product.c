@@ -131,7 +131,7 @@ typedef struct tiling {
 } tiling;
 
 static int64_t round_up(int64_t value, int64_t multiple) {
-    return ref_divide_up(value, multiple) * multiple;
+    return ebb_divide_up(value, multiple) * multiple;
 }
 
 static void plan_tiles(const ebb_step *step, const ref_product *product, tiling *out_plan) {
@@ -139,29 +139,29 @@ static void plan_tiles(const ebb_step *step, const ref_product *product, tiling 
     *out_plan = (tiling){
         .product = product,
         .method = chosen,
-        .row_tiles = ref_divide_up(product->rows, TILE_ROWS),
-        .column_tiles = ref_divide_up(product->columns, chosen.tile_columns),
+        .row_tiles = ebb_divide_up(product->rows, TILE_ROWS),
+        .column_tiles = ebb_divide_up(product->columns, chosen.tile_columns),
         .workspace = step->workspace,
     };
     out_plan->tiles = product->batches * out_plan->row_tiles * out_plan->column_tiles;
 
-    int64_t rows = round_up(ref_min(product->rows, TILE_ROWS), PATCH_ROWS);
-    int64_t columns = round_up(ref_min(product->columns, chosen.tile_columns), PATCH_COLUMNS);
-    int64_t depth = round_up(ref_min(product->depth, chosen.tile_depth), chosen.depth_multiple);
+    int64_t rows = round_up(ebb_min(product->rows, TILE_ROWS), PATCH_ROWS);
+    int64_t columns = round_up(ebb_min(product->columns, chosen.tile_columns), PATCH_COLUMNS);
+    int64_t depth = round_up(ebb_min(product->depth, chosen.tile_depth), chosen.depth_multiple);
     int64_t factor_bytes = (int64_t)ebb_dtype_bytes(chosen.factor_type);
     out_plan->left_at = rows * columns * (int64_t)ebb_dtype_bytes(chosen.total_type);
     out_plan->right_at = out_plan->left_at + rows * depth * factor_bytes;
     out_plan->slot_bytes = round_up(out_plan->right_at + depth * columns * factor_bytes, 64);
 
     double terms = (double)(product->batches * product->rows * product->columns) *
-                   (double)ref_max(product->depth, 1);
+                   (double)ebb_max(product->depth, 1);
     out_plan->useful_slots =
-        terms < LEAST_TERMS_TO_SHARE ? 1 : ref_clamp(step->worker_count, 1, out_plan->tiles);
+        terms < LEAST_TERMS_TO_SHARE ? 1 : ebb_clamp(step->worker_count, 1, out_plan->tiles);
 }
 
 /* The range of tile `index`, when `size` is cut into tiles of `length`. */
 static ref_range tile_range(int64_t index, int64_t length, int64_t size) {
-    return (ref_range){index * length, ref_min(length, size - index * length)};
+    return (ref_range){index * length, ebb_min(length, size - index * length)};
 }
 
 /* A dense span of zeros. */
@@ -225,7 +225,7 @@ void ref_product_run(const ebb_step *step, const ref_product *product) {
     tiling plan;
     plan_tiles(step, product, &plan);
     int64_t slots =
-        ref_min(plan.useful_slots, (int64_t)step->workspace_bytes / ref_max(plan.slot_bytes, 1));
+        ebb_min(plan.useful_slots, (int64_t)step->workspace_bytes / ebb_max(plan.slot_bytes, 1));
     if (slots > 1) {
         step->host->parallel_for(step->host, slots, compute_tiles, &plan);
     } else {
@@ -235,7 +235,7 @@ void ref_product_run(const ebb_step *step, const ref_product *product) {
 
 ebb_operand ref_batches_of(const ebb_operand *output, const ebb_operand *left,
                            const ebb_operand *right) {
-    int32_t rank = (int32_t)ref_max(ref_batch_rank(left), ref_batch_rank(right));
+    int32_t rank = (int32_t)ebb_max(ref_batch_rank(left), ref_batch_rank(right));
     return ref_reshaped(output, rank, output->dims);
 }
 
@@ -243,6 +243,6 @@ void ref_walk_batches(const ebb_operand *batches, const ebb_operand *operand, eb
     ebb_operand own = ref_reshaped(operand, ref_batch_rank(operand), operand->dims);
     ebb_walk_broadcast(batches, &own, out_walk);
     for (int32_t i = 0; i < out_walk->rank; i++) {
-        out_walk->axes[i].from *= ref_dims_product(operand, own.rank, operand->rank);
+        out_walk->axes[i].from *= ebb_dims_product(operand, own.rank, operand->rank);
     }
 }

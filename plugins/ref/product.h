@@ -40,7 +40,7 @@ typedef struct ref_product {
 
 /* The axes before an operand's matrices, which take its last two at most. */
 static inline int32_t ref_batch_rank(const ebb_operand *operand) {
-    return (int32_t)ref_max(operand->rank - 2, 0);
+    return (int32_t)ebb_max(operand->rank - 2, 0);
 }
 
 /* The batch dims of `output`, which is the product of the other two as in MatMul. */

@@ -22,7 +22,7 @@ typedef struct proposing {
 static proposing sizes_of(const ebb_step *step) {
     const int64_t *dims = step->inputs[SCORES]->dims;
     int64_t candidates = ref_at_most(step, "most_candidates", dims[1]);
-    return (proposing){dims[0], candidates, .room = dims[0] * ref_max(candidates, 1)};
+    return (proposing){dims[0], candidates, .room = dims[0] * ebb_max(candidates, 1)};
 }
 
 static proposing proposing_of(const ebb_step *step) {
@@ -89,7 +89,7 @@ static int64_t propose(const ebb_step *step, const proposing *job, int64_t image
         job->boxes[first] = (ref_box){0};
         job->scores[first] = 0;
     }
-    return ref_max(sieve.count, 1);
+    return ebb_max(sieve.count, 1);
 }
 
 static ebb_status proposal_shapes(const ebb_step *step, ebb_result_shape *const *out_shapes,
@@ -108,7 +108,7 @@ static ebb_status run_proposals(const ebb_step *step, ebb_error *error) {
     const proposing job = proposing_of(step);
     int64_t rows = step->outputs[0]->dims[0];
     memcpy(step->outputs[0]->data, job.boxes, rows * sizeof *job.boxes);
-    if (ref_output(step, 1)) {
+    if (ebb_output_of(step, 1)) {
         memcpy(step->outputs[1]->data, job.scores, rows * sizeof *job.scores);
     }
     ref_store_counts(step, job.counts, job.images);

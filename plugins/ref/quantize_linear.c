@@ -100,10 +100,10 @@ static stretch stretch_at(const conversion *job, int64_t offset) {
     }
     int64_t outer = offset / job->stride / job->length;
     int64_t block =
-        outer * ref_divide_up(job->length, job->block_size) + position / job->block_size;
+        outer * ebb_divide_up(job->length, job->block_size) + position / job->block_size;
     return job->stride > 1
                ? (stretch){job->stride - inner, block * job->stride + inner, 1}
-               : (stretch){ref_min(job->block_size - position % job->block_size, rest), block, 0};
+               : (stretch){ebb_min(job->block_size - position % job->block_size, rest), block, 0};
 }
 
 static ref_span parameters_of(const ebb_operand *parameter, stretch part) {
@@ -115,7 +115,7 @@ static void convert_range(void *argument, int64_t begin, int64_t end) {
     const conversion *job = argument;
     while (begin < end) {
         stretch part = stretch_at(job, begin);
-        int64_t count = ref_min(ref_min(part.count, REF_BLOCK), end - begin);
+        int64_t count = ebb_min(ebb_min(part.count, REF_BLOCK), end - begin);
         job->convert(job, begin, count, parameters_of(job->scale, part),
                      parameters_of(job->zero_point, part));
         begin += count;
@@ -144,8 +144,8 @@ static ebb_status run_linear(const ebb_step *step, ebb_error *error) {
     if (!job.precision) {
         job.precision = ref_is_real(job.scale->dtype) ? job.scale->dtype : EBB_FLOAT64;
     }
-    if (ref_length(job.scale) > 1) {
-        int32_t axis = ref_axis_attribute(step);
+    if (ebb_length_of(job.scale) > 1) {
+        int32_t axis = ebb_axis_attribute(step);
         int64_t strides[EBB_MAX_RANK];
         ebb_strides(job.input, strides);
         job.length = job.input->dims[axis];
@@ -163,7 +163,7 @@ static void find_range(const float *values, int64_t count, float *out_low, float
     float lows[LANES] = {0};
     float highs[LANES] = {0};
     for (int64_t first = 0; first < count; first += LANES) {
-        for (int64_t i = 0; i < ref_min(LANES, count - first); i++) {
+        for (int64_t i = 0; i < ebb_min(LANES, count - first); i++) {
             float value = values[first + i];
             lows[i] = value < lows[i] ? value : lows[i];
             highs[i] = value > highs[i] ? value : highs[i];
@@ -192,21 +192,21 @@ static ebb_status run_dynamic(const ebb_step *step, ebb_error *error) {
                               .scale = &(ebb_operand){.dtype = EBB_FLOAT32, .data = &scale},
                               .zero_point = &(ebb_operand){.dtype = EBB_UINT8, .data = &zero_point},
                               .precision = EBB_FLOAT32});
-    if (ref_output(step, 1)) {
+    if (ebb_output_of(step, 1)) {
         *(float *)step->outputs[1]->data = scale;
     }
-    if (ref_output(step, 2)) {
+    if (ebb_output_of(step, 2)) {
         *(uint8_t *)step->outputs[2]->data = zero_point;
     }
     return EBB_OK;
 }
 
 const ebb_kernel ref_quantize_linear_kernels[] = {
-    {.op = "QuantizeLinear", .accept = accept_linear, .run = run_linear, .layouts = REF_ANY_LAYOUT},
+    {.op = "QuantizeLinear", .accept = accept_linear, .run = run_linear, .layouts = EBB_ANY_LAYOUT},
     {.op = "DequantizeLinear",
      .accept = accept_linear,
      .run = run_linear,
-     .layouts = REF_ANY_LAYOUT},
+     .layouts = EBB_ANY_LAYOUT},
     {.op = "DynamicQuantizeLinear", .run = run_dynamic},
     {0},
 };

@@ -46,7 +46,7 @@ ref_quantized_product ref_quantized_operands(const ebb_step *step) {
             {in[0], NULL, in[2]}, {in[1], NULL, in[3]}, {out, NULL, NULL}, NULL};
     }
     return (ref_quantized_product){
-        {in[0], in[1], in[2]}, {in[3], in[4], in[5]}, {out, in[6], in[7]}, ref_input(step, 8)};
+        {in[0], in[1], in[2]}, {in[3], in[4], in[5]}, {out, in[6], in[7]}, ebb_input_of(step, 8)};
 }
 
 void ref_offset_lines(int16_t *lines, int64_t pitch, int64_t count, int64_t length,

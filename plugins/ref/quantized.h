@@ -24,7 +24,7 @@ ref_quantized_product ref_quantized_operands(const ebb_step *step);
 /* A list of parameters from number `first` on, or the single one that stands for them all. It has
  * no data if `parameter` is NULL. */
 static inline ref_span ref_parameters(const ebb_operand *parameter, int64_t first) {
-    int64_t stride = ref_length(parameter) > 1;
+    int64_t stride = ebb_length_of(parameter) > 1;
     return parameter ? ref_span_of(parameter, first * stride, stride) : (ref_span){0};
 }
 

@@ -81,7 +81,7 @@ static line_map map_lines(const ebb_operand *operand, const ebb_operand *batches
 
 static line_map map_parameters(const ebb_operand *parameter, const ebb_operand *batches) {
     bool varies =
-        parameter && ref_dims_product(parameter, ref_batch_rank(parameter), parameter->rank) > 1;
+        parameter && ebb_dims_product(parameter, ref_batch_rank(parameter), parameter->rank) > 1;
     return map_lines(parameter, batches, varies);
 }
 
@@ -117,8 +117,8 @@ static void describe(const ebb_step *step, multiplication *job) {
         job->right.stride = 1;
     }
     /* With one matrix on the right, those on the left are one tall matrix. */
-    if (b->rank <= 2 && ref_length(job->operands.left.scale) <= 1 &&
-        ref_length(job->operands.left.zero_point) <= 1) {
+    if (b->rank <= 2 && ebb_length_of(job->operands.left.scale) <= 1 &&
+        ebb_length_of(job->operands.left.zero_point) <= 1) {
         product->rows *= product->batches;
         product->batches = 1;
     }
@@ -140,10 +140,10 @@ static ebb_status pack_columns(const ebb_step *step, ebb_allocator *allocator,
     for (int64_t row = 0; row < depth; row += BAND) {
         ref_convert_rows(ref_dense(packed + row, b->dtype), depth,
                          ref_span_of(b, row * columns, columns), 1, columns,
-                         ref_min(BAND, depth - row));
+                         ebb_min(BAND, depth - row));
     }
     out_created->instance = packed;
-    out_created->packed_inputs = REF_INPUT(b == step->inputs[1] ? 1 : 3);
+    out_created->packed_inputs = EBB_INPUT(b == step->inputs[1] ? 1 : 3);
     return EBB_OK;
 }
 

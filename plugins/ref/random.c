@@ -27,7 +27,7 @@ typedef struct drawing {
 static void draw_elements(void *argument, int64_t begin, int64_t end) {
     const drawing *job = argument;
     for (; begin < end; begin += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, end - begin);
+        int64_t count = ebb_min(REF_BLOCK, end - begin);
         double values[REF_BLOCK];
         job->draw(job->step, begin, count, values);
         ref_store_reals(ref_span_of(job->step->outputs[0], begin, 1), values, count);
@@ -201,10 +201,10 @@ static ebb_status run_multinomial(const ebb_step *step, ebb_error *error) {
 const ebb_kernel ref_random_kernels[] = {
     {.op = "RandomNormal", .run = run_normal},
     {.op = "RandomUniform", .run = run_uniform},
-    {.op = "RandomNormalLike", .run = run_normal, .in_place_inputs = REF_INPUT(0)},
-    {.op = "RandomUniformLike", .run = run_uniform, .in_place_inputs = REF_INPUT(0)},
-    {.op = "Bernoulli", .run = run_bernoulli, .in_place_inputs = REF_INPUT(0)},
-    {.op = "Dropout", .run = run_dropout, .in_place_inputs = REF_INPUT(0)},
+    {.op = "RandomNormalLike", .run = run_normal, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "RandomUniformLike", .run = run_uniform, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "Bernoulli", .run = run_bernoulli, .in_place_inputs = EBB_INPUT(0)},
+    {.op = "Dropout", .run = run_dropout, .in_place_inputs = EBB_INPUT(0)},
     {.op = "Multinomial", .measure = measure_multinomial, .run = run_multinomial},
     {0},
 };

@@ -59,7 +59,7 @@ void ref_ranking_offer(ref_ranking *ranking, ref_ranked entry) {
 void ref_ranking_offer_all(ref_ranking *ranking, ref_span elements, int64_t count,
                            bool descending) {
     for (int64_t first = 0; first < count; first += REF_BLOCK) {
-        int64_t part = ref_min(REF_BLOCK, count - first);
+        int64_t part = ebb_min(REF_BLOCK, count - first);
         uint64_t keys[REF_BLOCK];
         ref_order_keys(keys, ref_shift(elements, first * elements.stride), part);
         for (int64_t i = 0; i < part; i++) {

@@ -73,7 +73,7 @@ static ebb_status run_reverse_sequence(const ebb_step *step, ebb_error *error) {
     const ebb_operand *input = step->inputs[0];
     int64_t time_axis = ebb_op_int(step->op, "time_axis");
     int64_t times = input->dims[time_axis];
-    int64_t slice = ref_dims_product(input, 2, input->rank);
+    int64_t slice = ebb_dims_product(input, 2, input->rank);
     int64_t strides[EBB_MAX_RANK];
     ebb_strides(input, strides);
     for (int64_t batch = 0; batch < input->dims[1 - time_axis]; batch++) {
@@ -106,7 +106,7 @@ typedef struct folding {
 
 static void add_run(ref_span sums, ref_span terms, int64_t count) {
     for (int64_t first = 0; first < count; first += REF_BLOCK) {
-        int64_t part = ref_min(REF_BLOCK, count - first);
+        int64_t part = ebb_min(REF_BLOCK, count - first);
         ref_buffer values;
         ref_convert(ref_dense(&values, sums.dtype), ref_shift(terms, first), part);
         for (int64_t i = 0; i < part; i++) {
@@ -145,7 +145,7 @@ static void add_taps(const folding *job, const ref_window_axis *axis, int64_t ro
 
 static void fold_plane(const void *argument, int64_t plane, void *slot) {
     const folding *job = argument;
-    int64_t pixels = ref_dims_product(job->image, 2, job->image->rank);
+    int64_t pixels = ebb_dims_product(job->image, 2, job->image->rank);
     ref_span sums = ref_dense(slot, ref_wide_type(job->image->dtype));
     ref_fill(sums, 0, pixels);
     add_taps(job, job->axes, plane, 0, 0, sums);
@@ -153,8 +153,8 @@ static void fold_plane(const void *argument, int64_t plane, void *slot) {
 }
 
 static ref_slotted planes_of(const ebb_operand *image) {
-    int64_t pixels = ref_dims_product(image, 2, image->rank);
-    return (ref_slotted){ref_dims_product(image, 0, 2), (double)pixels, pixels * sizeof(double),
+    int64_t pixels = ebb_dims_product(image, 2, image->rank);
+    return (ref_slotted){ebb_dims_product(image, 0, 2), (double)pixels, pixels * sizeof(double),
                          fold_plane};
 }
 
@@ -175,7 +175,7 @@ static ebb_status run_col2im(const ebb_step *step, ebb_error *error) {
         int64_t starts = window->pads_begin[i] + size + window->pads_end[i] -
                          (window->kernel[i] - 1) * window->dilations[i];
         job.axes[i] = (ref_window_axis){.inputs = size,
-                                        .outputs = ref_divide_up(starts, window->strides[i]),
+                                        .outputs = ebb_divide_up(starts, window->strides[i]),
                                         .taps = window->kernel[i],
                                         .start = -window->pads_begin[i],
                                         .stride = window->strides[i],
@@ -189,8 +189,8 @@ static ebb_status run_col2im(const ebb_step *step, ebb_error *error) {
 const ebb_kernel ref_rearrangement_kernels[] = {
     {.op = "CenterCropPad", .run = run_center_crop_pad},
     {.op = "Col2Im", .measure = measure_col2im, .run = run_col2im},
-    {.op = "DepthToSpace", .run = run_depth_to_space, .layouts = REF_ANY_LAYOUT},
+    {.op = "DepthToSpace", .run = run_depth_to_space, .layouts = EBB_ANY_LAYOUT},
     {.op = "ReverseSequence", .run = run_reverse_sequence},
-    {.op = "SpaceToDepth", .run = run_space_to_depth, .layouts = REF_ANY_LAYOUT},
+    {.op = "SpaceToDepth", .run = run_space_to_depth, .layouts = EBB_ANY_LAYOUT},
     {0},
 };

@@ -198,8 +198,8 @@ static sequence start_sequence(const ebb_step *step, int64_t direction, int64_t 
         .biases = slot + (VECTORS_BESIDE_GATES + kind->gates) * size,
     };
     load_row(step->inputs[INITIAL_H], state_row, size, self.hidden);
-    load_row(ref_input(step, INITIAL_C), state_row, size, self.memory);
-    load_row(ref_input(step, PEEPHOLES), direction, 3 * size, self.peepholes);
+    load_row(ebb_input_of(step, INITIAL_C), state_row, size, self.memory);
+    load_row(ebb_input_of(step, PEEPHOLES), direction, 3 * size, self.peepholes);
     load_row(step->inputs[B], direction, 2 * kind->gates * size, self.biases);
     return self;
 }
@@ -207,7 +207,7 @@ static sequence start_sequence(const ebb_step *step, int64_t direction, int64_t 
 /* Stores zeros unless the state is `valid`. */
 static void store_state(const sequence *self, uint32_t index, int64_t row, double *state,
                         bool valid) {
-    const ebb_operand *output = ref_output(self->step, index);
+    const ebb_operand *output = ebb_output_of(self->step, index);
     if (output && valid) {
         ref_store_reals(ref_span_of(output, row * self->size, 1), state, self->size);
     } else if (output) {
@@ -270,7 +270,7 @@ static ebb_status measure_recurrent(const ebb_step *step, ebb_needs *out_needs, 
 static ebb_status run_recurrent(const ebb_step *step, ebb_error *error) {
     int64_t steps = step->inputs[X]->dims[ebb_op_int(step->op, "layout")];
     const ebb_operand *lengths = step->inputs[SEQUENCE_LENS];
-    for (int64_t i = 0; i < ref_length(lengths); i++) {
+    for (int64_t i = 0; i < ebb_length_of(lengths); i++) {
         int64_t length = ref_integer_at(lengths, i);
         if (length < 0 || length > steps) {
             return step->host->fail(error, EBB_ERROR_INPUT,

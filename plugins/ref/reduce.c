@@ -71,7 +71,7 @@ static void reduce_along(const reduction *job, int64_t offset, uint64_t *out_tot
                    &lanes, done == 0);
         ebb_cursor_advance(&job->reduced, &at, run);
     }
-    for (int64_t left = ref_min(job->reduced.axes[0].size, REF_BLOCK); left > 1; left -= left / 2) {
+    for (int64_t left = ebb_min(job->reduced.axes[0].size, REF_BLOCK); left > 1; left -= left / 2) {
         ref_update(job->how->join, job->dtype, &lanes, &lanes.bits[left - left / 2], left / 2);
     }
     memcpy(out_total, &lanes, sizeof *out_total);
@@ -90,7 +90,7 @@ static void reduce_outputs(void *argument, int64_t begin, int64_t end) {
     ebb_cursor at;
     ebb_cursor_seek(&job->kept, begin, &at);
     for (int64_t run = 0; begin < end; begin += run) {
-        run = ebb_cursor_run(&job->kept, &at, ref_min(REF_BLOCK, end - begin));
+        run = ebb_cursor_run(&job->kept, &at, ebb_min(REF_BLOCK, end - begin));
         ref_buffer totals;
         if (goes_along(job)) {
             for (int64_t i = 0; i < run; i++) {
@@ -135,17 +135,17 @@ static void reduce(const ebb_step *step, uint32_t axes) {
         ref_fill(ref_span_of(output, 0, 1), output->dtype == EBB_BOOL ? value > 0 : value, outputs);
     } else {
         int64_t most_cost = goes_along(&job) ? job.terms : REF_TASK_ELEMENTS / LEAST_LANES;
-        ref_parallel(step, outputs, ref_min(job.terms, most_cost), reduce_outputs, &job);
+        ref_parallel(step, outputs, ebb_min(job.terms, most_cost), reduce_outputs, &job);
     }
 }
 
 static ebb_status run_reduce(const ebb_step *step, ebb_error *error) {
     (void)error;
-    const ebb_operand *list = ref_input(step, 1);
-    bool all = ref_length(list) == 0 && !ebb_op_int(step->op, "noop_with_empty_axes");
+    const ebb_operand *list = ebb_input_of(step, 1);
+    bool all = ebb_length_of(list) == 0 && !ebb_op_int(step->op, "noop_with_empty_axes");
     uint32_t axes = all ? UINT32_MAX : 0;
-    for (int64_t i = 0; i < ref_length(list); i++) {
-        axes |= 1U << ref_from_end(ref_integer_at(list, i), step->inputs[0]->rank);
+    for (int64_t i = 0; i < ebb_length_of(list); i++) {
+        axes |= 1U << ebb_from_end(ref_integer_at(list, i), step->inputs[0]->rank);
     }
     reduce(step, axes);
     return EBB_OK;
@@ -182,7 +182,7 @@ const ebb_kernel ref_reduce_kernels[] = {
     {.op = "ReduceProd", .run = run_reduce, .data = &product},
     {.op = "ReduceMax", .run = run_reduce, .data = &maximum},
     {.op = "ReduceMin", .run = run_reduce, .data = &minimum},
-    {.op = "GlobalAveragePool", .run = run_global_pool, .data = &mean, .layouts = REF_ANY_LAYOUT},
-    {.op = "GlobalMaxPool", .run = run_global_pool, .data = &maximum, .layouts = REF_ANY_LAYOUT},
+    {.op = "GlobalAveragePool", .run = run_global_pool, .data = &mean, .layouts = EBB_ANY_LAYOUT},
+    {.op = "GlobalMaxPool", .run = run_global_pool, .data = &maximum, .layouts = EBB_ANY_LAYOUT},
     {0},
 };

@@ -2,10 +2,9 @@
 #ifndef EBB_PLUGINS_REF_REF_H
 #define EBB_PLUGINS_REF_REF_H
 
+#include "plugins/common/operands.h"
 #include "plugins/common/strides.h"
 
-#define REF_ANY_LAYOUT (EBB_LAYOUT_BIT(EBB_LAYOUT_PLAIN) | EBB_LAYOUT_BIT(EBB_LAYOUT_CHANNELS_LAST))
-#define REF_INPUT(index) (1U << (index))
 #define REF_ALL_INPUTS UINT32_MAX
 
 /* Each list ends with a kernel that has no `op`. A NULL `domain` stands for ONNX's. */
@@ -47,70 +46,9 @@ extern const ebb_kernel ref_scatter_kernels[];
 extern const ebb_kernel ref_selection_kernels[];
 extern const ebb_kernel ref_suppression_kernels[];
 
-static inline int64_t ref_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t ref_max(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-/* `high` wins if the two cross. */
-static inline int64_t ref_clamp(int64_t value, int64_t low, int64_t high) {
-    return ref_min(ref_max(value, low), high);
-}
-
-/* Rounds up, for a `divisor` above 0. */
-static inline int64_t ref_divide_up(int64_t value, int64_t divisor) {
-    return value / divisor + (value % divisor > 0);
-}
-
-/* A negative axis or index counts from the end. */
-static inline int64_t ref_from_end(int64_t index, int64_t size) {
-    return index < 0 ? index + size : index;
-}
-
 /* Its place from 0 in a cycle, for a `period` above 0. */
 static inline int64_t ref_wrap(int64_t index, int64_t period) {
-    return ref_from_end(index % period, period);
-}
-
-static inline int32_t ref_axis_attribute(const ebb_step *step) {
-    return (int32_t)ref_from_end(ebb_op_int(step->op, "axis"), step->inputs[0]->rank);
-}
-
-/* The place of a string attribute's value in a list that ends with NULL; 0 if it is not there. */
-static inline int ref_choice(const ebb_step *step, const char *name, const char *const *choices) {
-    const char *value = ebb_op_string(step->op, name);
-    for (int i = 0; choices[i]; i++) {
-        if (strcmp(choices[i], value) == 0) {
-            return i;
-        }
-    }
-    return 0;
-}
-
-/* NULL if it is left out, or if the op has no such operand. */
-static inline const ebb_operand *ref_input(const ebb_step *step, uint32_t index) {
-    return index < step->input_count ? step->inputs[index] : NULL;
-}
-
-static inline const ebb_operand *ref_output(const ebb_step *step, uint32_t index) {
-    return index < step->output_count ? step->outputs[index] : NULL;
-}
-
-/* The elements of an operand that may be left out. */
-static inline int64_t ref_length(const ebb_operand *operand) {
-    return operand ? ebb_operand_elements(operand) : 0;
-}
-
-/* The product of the dims from `begin` up to `end`. */
-static inline int64_t ref_dims_product(const ebb_operand *operand, int32_t begin, int32_t end) {
-    int64_t product = 1;
-    for (int32_t axis = begin; axis < end; axis++) {
-        product *= operand->dims[axis];
-    }
-    return product;
+    return ebb_from_end(index % period, period);
 }
 
 /* Where a line of that number starts, along an axis of that length and stride in a plain tensor. */
@@ -128,8 +66,8 @@ typedef struct ref_split {
 } ref_split;
 
 static inline ref_split ref_split_at(const ebb_operand *operand, int32_t axis) {
-    return (ref_split){operand, ref_dims_product(operand, 0, axis), operand->dims[axis],
-                       ref_dims_product(operand, axis + 1, operand->rank)};
+    return (ref_split){operand, ebb_dims_product(operand, 0, axis), operand->dims[axis],
+                       ebb_dims_product(operand, axis + 1, operand->rank)};
 }
 
 static inline int64_t ref_line_count(const ref_split *split) {

@@ -68,7 +68,7 @@ static ref_neighbours neighbours_of(const pooling *job, int axis, const points *
         point = fmin(fmax(point, 0), (double)last);
         int64_t low = (int64_t)point;
         ref_add_neighbour(&result, low * job->strides[2 + axis], 1 - (point - (double)low));
-        ref_add_neighbour(&result, ref_min(low + 1, last) * job->strides[2 + axis],
+        ref_add_neighbour(&result, ebb_min(low + 1, last) * job->strides[2 + axis],
                           point - (double)low);
     }
     return result;
@@ -148,7 +148,7 @@ static void max_of_bin(const pooling *job, const bin *at, double *values) {
 
 /* MaxRoiPool has the image's index in the region's row, before the corners. */
 static double image_of(const ebb_step *step, int64_t region) {
-    const ebb_operand *indices = ref_input(step, BATCH_INDICES);
+    const ebb_operand *indices = ebb_input_of(step, BATCH_INDICES);
     return indices ? ref_real_at(indices, region) : ref_real_at(step->inputs[REGIONS], 5 * region);
 }
 
@@ -176,7 +176,7 @@ static void pool_bins(void *argument, int64_t begin, int64_t end) {
             double values[REF_BLOCK];
             at.channels = ref_span_of(job->step->inputs[IMAGE], image + first * job->strides[1],
                                       job->strides[1]);
-            at.channel_count = ref_min(REF_BLOCK, output->dims[1] - first);
+            at.channel_count = ebb_min(REF_BLOCK, output->dims[1] - first);
             job->pool(job, &at, values);
             ref_store_reals(ref_span_of(output, offset + first * to[1], to[1]), values,
                             at.channel_count);
@@ -232,7 +232,7 @@ static ebb_status run_max_roi_pool(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_region_kernels[] = {
-    {.op = "MaxRoiPool", .run = run_max_roi_pool, .layouts = REF_ANY_LAYOUT},
-    {.op = "RoiAlign", .run = run_roi_align, .layouts = REF_ANY_LAYOUT},
+    {.op = "MaxRoiPool", .run = run_max_roi_pool, .layouts = EBB_ANY_LAYOUT},
+    {.op = "RoiAlign", .run = run_roi_align, .layouts = EBB_ANY_LAYOUT},
     {0},
 };

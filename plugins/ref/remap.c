@@ -82,7 +82,7 @@ static void copy_rows(void *argument, int64_t begin, int64_t end) {
     int32_t column_axis = ebb_stored_axis(job->mapping->output, job->column_place);
     while (begin < end) {
         int64_t first = begin / job->rows * job->block_columns;
-        int64_t count = ref_min(job->block_columns, job->columns - first);
+        int64_t count = ebb_min(job->block_columns, job->columns - first);
         int64_t offsets[REF_BLOCK];
         for (int64_t i = 0; i < count; i++) {
             offsets[i] = source_offset(job, column_axis, first + i);
@@ -110,7 +110,7 @@ void ref_remap(const ebb_step *step, const ref_mapping *mapping) {
 
     job.rows = ebb_operand_elements(output) / job.chunk / job.columns;
     job.block_columns =
-        ref_clamp(REF_TASK_ELEMENTS / job.chunk, 1, ref_min(job.columns, REF_BLOCK));
-    ref_parallel(step, job.rows * ref_divide_up(job.columns, job.block_columns),
+        ebb_clamp(REF_TASK_ELEMENTS / job.chunk, 1, ebb_min(job.columns, REF_BLOCK));
+    ref_parallel(step, job.rows * ebb_divide_up(job.columns, job.block_columns),
                  job.block_columns * job.chunk, copy_rows, &job);
 }

@@ -70,8 +70,8 @@ static void add_row(const blending *job, int64_t offset, double weight, int64_t 
         double sum = 0;
         for (int64_t tap = 0, input = taps.first; tap < taps.count; tap++, input++) {
             if (input < begin || input >= end) {
-                begin = ref_max(input - REF_BLOCK / 8, 0);
-                end = ref_min(begin + REF_BLOCK, size);
+                begin = ebb_max(input - REF_BLOCK / 8, 0);
+                end = ebb_min(begin + REF_BLOCK, size);
                 ref_load_reals(values, ref_span_of(job->input, offset + begin * stride, stride),
                                end - begin);
             }
@@ -117,7 +117,7 @@ static void blend_outputs(void *argument, int64_t begin, int64_t end) {
     ebb_cursor at;
     ebb_cursor_seek(&job->outputs, begin, &at);
     for (int64_t count = 0; begin < end; begin += count) {
-        count = ebb_cursor_run(&job->outputs, &at, ref_min(REF_BLOCK, end - begin));
+        count = ebb_cursor_run(&job->outputs, &at, ebb_min(REF_BLOCK, end - begin));
         double sums[REF_BLOCK];
         memset(sums, 0, count * sizeof *sums);
         add_rows(job, &at, job->outputs.rank - 1, 0, 1, count, sums);
@@ -211,7 +211,7 @@ const ebb_kernel ref_resize_kernels[] = {
     {.op = "Resize",
      .measure = measure_resize,
      .run = run_resize,
-     .layouts = REF_ANY_LAYOUT,
+     .layouts = EBB_ANY_LAYOUT,
      .reads_origins = 1},
     {0},
 };

@@ -19,7 +19,7 @@ typedef struct rotation {
 static void rotate_vector(const rotation *job, ref_span to, ref_span from, int64_t angles) {
     to.stride = from.stride = job->stride;
     for (int64_t first = 0; first < job->pairs; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, job->pairs - first);
+        int64_t count = ebb_min(REF_BLOCK, job->pairs - first);
         int64_t offset = first * job->stride;
         double cosines[REF_BLOCK];
         double sines[REF_BLOCK];
@@ -60,7 +60,7 @@ static void rotate_tokens(void *argument, int64_t begin, int64_t end) {
 static ebb_status run_rotary_embedding(const ebb_step *step, ebb_error *error) {
     const ebb_operand *cosines = step->inputs[COSINES];
     const ebb_operand *positions = step->inputs[POSITIONS];
-    for (int64_t i = 0; i < ref_length(positions); i++) {
+    for (int64_t i = 0; i < ebb_length_of(positions); i++) {
         int64_t position = ref_integer_at(positions, i);
         if (position < 0 || position >= cosines->dims[0]) {
             return step->host->fail(error, EBB_ERROR_INPUT,
@@ -84,6 +84,6 @@ static ebb_status run_rotary_embedding(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel ref_rotary_embedding_kernels[] = {
-    {.op = "RotaryEmbedding", .run = run_rotary_embedding, .in_place_inputs = REF_INPUT(0)},
+    {.op = "RotaryEmbedding", .run = run_rotary_embedding, .in_place_inputs = EBB_INPUT(0)},
     {0},
 };

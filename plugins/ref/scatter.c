@@ -37,7 +37,7 @@ static void apply(int reduction, ref_span to, ref_span updates, int64_t count) {
     }
     ebb_dtype wide = ref_wide_type(to.dtype);
     for (int64_t first = 0; first < count; first += REF_BLOCK) {
-        int64_t part = ref_min(REF_BLOCK, count - first);
+        int64_t part = ebb_min(REF_BLOCK, count - first);
         ref_buffer old;
         ref_buffer update;
         ref_convert(ref_dense(&old, wide), ref_shift(to, first), part);
@@ -73,12 +73,12 @@ typedef struct exchange {
 } exchange;
 
 static exchange exchange_of(const ebb_step *step, int32_t first_axis) {
-    const ebb_operand *updates = ref_input(step, UPDATES);
+    const ebb_operand *updates = ebb_input_of(step, UPDATES);
     exchange job = {.data = updates ? step->outputs[0] : step->inputs[DATA],
                     .packed = updates ? updates : step->outputs[0],
                     .indices = step->inputs[INDICES],
                     .scatters = updates != NULL,
-                    .reduction = ref_choice(step, "reduction", reductions),
+                    .reduction = ebb_choice(step, "reduction", reductions),
                     .first_axis = first_axis};
     ebb_strides(job.data, job.strides);
     return job;
@@ -112,12 +112,12 @@ static void move_elements(void *argument, int64_t begin, int64_t end) {
     ebb_cursor at;
     ebb_cursor_seek(&job->walk, begin, &at);
     for (int64_t count = 0; begin < end; begin += count) {
-        count = ebb_cursor_run(&job->walk, &at, ref_min(REF_BLOCK, end - begin));
+        count = ebb_cursor_run(&job->walk, &at, ebb_min(REF_BLOCK, end - begin));
         int64_t offsets[REF_BLOCK];
         ref_convert(ref_dense(offsets, EBB_INT64), ref_span_of(job->indices, begin, 1), count);
         for (int64_t i = 0; i < count; i++) {
             offsets[i] = at.from + i * job->walk.axes[0].from +
-                         ref_from_end(offsets[i], size) * job->strides[job->first_axis];
+                         ebb_from_end(offsets[i], size) * job->strides[job->first_axis];
         }
         for (int64_t first = 0, past = 1; first < count; first = past++) {
             while (past < count && offsets[past] == offsets[past - 1] + 1) {
@@ -130,7 +130,7 @@ static void move_elements(void *argument, int64_t begin, int64_t end) {
 }
 
 static ebb_status run_elements(const ebb_step *step, ebb_error *error) {
-    exchange job = exchange_of(step, ref_axis_attribute(step));
+    exchange job = exchange_of(step, ebb_axis_attribute(step));
     int64_t count = ebb_operand_elements(job.indices);
     ebb_status status =
         ref_check_indices(step, ref_span_of(job.indices, 0, 1), count, job.first_axis, error);
@@ -155,7 +155,7 @@ static int64_t tuple_length(const exchange *job) {
 }
 
 static int64_t slice_elements(const exchange *job) {
-    return ref_dims_product(job->data, job->first_axis + (int32_t)tuple_length(job),
+    return ebb_dims_product(job->data, job->first_axis + (int32_t)tuple_length(job),
                             job->data->rank);
 }
 
@@ -163,15 +163,15 @@ static void move_slices(void *argument, int64_t begin, int64_t end) {
     const exchange *job = argument;
     int64_t length = tuple_length(job);
     int64_t slice = slice_elements(job);
-    int64_t batch_tuples = ref_dims_product(job->indices, job->first_axis, job->indices->rank - 1);
-    int64_t batch_elements = ref_dims_product(job->data, job->first_axis, job->data->rank);
+    int64_t batch_tuples = ebb_dims_product(job->indices, job->first_axis, job->indices->rank - 1);
+    int64_t batch_elements = ebb_dims_product(job->data, job->first_axis, job->data->rank);
     for (int64_t tuple = begin; tuple < end; tuple++) {
         int64_t indices[EBB_MAX_RANK];
         ref_convert(ref_dense(indices, EBB_INT64), ref_span_of(job->indices, tuple * length, 1),
                     length);
         int64_t offset = tuple / batch_tuples * batch_elements;
         for (int64_t i = 0, axis = job->first_axis; i < length; i++, axis++) {
-            offset += ref_from_end(indices[i], job->data->dims[axis]) * job->strides[axis];
+            offset += ebb_from_end(indices[i], job->data->dims[axis]) * job->strides[axis];
         }
         move(job, offset, tuple * slice, slice);
     }
@@ -179,7 +179,7 @@ static void move_slices(void *argument, int64_t begin, int64_t end) {
 
 static ebb_status run_slices(const ebb_step *step, ebb_error *error) {
     exchange job = exchange_of(step, (int32_t)ebb_op_int(step->op, "batch_dims"));
-    int64_t tuples = ref_dims_product(job.indices, 0, job.indices->rank - 1);
+    int64_t tuples = ebb_dims_product(job.indices, 0, job.indices->rank - 1);
     int64_t length = tuple_length(&job);
     for (int32_t i = 0; i < length && tuples > 0; i++) {
         ebb_status status = ref_check_indices(step, ref_span_of(job.indices, i, length), tuples,
@@ -196,14 +196,14 @@ static ebb_status run_slices(const ebb_step *step, ebb_error *error) {
 
 static ebb_status run_tensor_scatter(const ebb_step *step, ebb_error *error) {
     const ebb_operand *update = step->inputs[1];
-    const ebb_operand *starts = ref_input(step, 2);
+    const ebb_operand *starts = ebb_input_of(step, 2);
     const ebb_operand *cache = step->outputs[0];
     bool circular = strcmp(ebb_op_string(step->op, "mode"), "circular") == 0;
-    int32_t axis = ref_axis_attribute(step);
+    int32_t axis = ebb_axis_attribute(step);
     int64_t room = cache->dims[axis];
     int64_t length = update->dims[axis];
-    int64_t batch_lines = ref_dims_product(cache, 1, axis);
-    int64_t slice = ref_dims_product(cache, axis + 1, cache->rank);
+    int64_t batch_lines = ebb_dims_product(cache, 1, axis);
+    int64_t slice = ebb_dims_product(cache, axis + 1, cache->rank);
     start_from_data(step);
     for (int64_t line = 0; length > 0 && line < cache->dims[0] * batch_lines; line++) {
         int64_t start = starts ? ref_integer_at(starts, line / batch_lines) : 0;
@@ -215,7 +215,7 @@ static ebb_status run_tensor_scatter(const ebb_step *step, ebb_error *error) {
                                     " do not fit a cache of %" PRId64,
                                     length, start, room);
         }
-        int64_t before_end = ref_min(length, room - start);
+        int64_t before_end = ebb_min(length, room - start);
         ref_span to = ref_span_of(cache, line * room * slice, 1);
         ref_span from = ref_span_of(update, line * length * slice, 1);
         ref_convert(ref_shift(to, start * slice), from, before_end * slice);
@@ -227,8 +227,8 @@ static ebb_status run_tensor_scatter(const ebb_step *step, ebb_error *error) {
 const ebb_kernel ref_scatter_kernels[] = {
     {.op = "GatherElements", .run = run_elements},
     {.op = "GatherND", .run = run_slices},
-    {.op = "ScatterElements", .run = run_elements, .in_place_inputs = REF_INPUT(DATA)},
-    {.op = "ScatterND", .run = run_slices, .in_place_inputs = REF_INPUT(DATA)},
-    {.op = "TensorScatter", .run = run_tensor_scatter, .in_place_inputs = REF_INPUT(DATA)},
+    {.op = "ScatterElements", .run = run_elements, .in_place_inputs = EBB_INPUT(DATA)},
+    {.op = "ScatterND", .run = run_slices, .in_place_inputs = EBB_INPUT(DATA)},
+    {.op = "TensorScatter", .run = run_tensor_scatter, .in_place_inputs = EBB_INPUT(DATA)},
     {0},
 };

@@ -11,7 +11,7 @@ static bool has_axis(const ebb_step *step) {
 /* The input around its axis. With none it is flat. */
 static ref_split slices_of(const ebb_step *step) {
     const ebb_operand *input = step->inputs[0];
-    return has_axis(step) ? ref_split_at(input, ref_axis_attribute(step))
+    return has_axis(step) ? ref_split_at(input, ebb_axis_attribute(step))
                           : (ref_split){input, 1, ebb_operand_elements(input), 1};
 }
 
@@ -28,7 +28,7 @@ static void rank_line(const void *argument, int64_t line, void *slot) {
     const ebb_step *step = argument;
     const ref_split all = slices_of(step);
     const ebb_operand *values = step->outputs[0];
-    int64_t k = values->dims[ref_axis_attribute(step)];
+    int64_t k = values->dims[ebb_axis_attribute(step)];
     ref_span from = ref_span_of(all.operand, ref_line_start(&all, line), all.after);
     ref_ranking ranking = {.entries = slot, .capacity = k};
     ref_ranking_offer_all(&ranking, from, all.length, ebb_op_int(step->op, "largest") != 0);
@@ -36,13 +36,13 @@ static void rank_line(const void *argument, int64_t line, void *slot) {
     for (int64_t i = 0, to = ref_line_offset(line, k, all.after); i < k; i++, to += all.after) {
         int64_t index = ranking.entries[i].index;
         ref_convert(ref_span_of(values, to, 1), ref_shift(from, index * all.after), 1);
-        store_index(ref_output(step, 1), to, index);
+        store_index(ebb_output_of(step, 1), to, index);
     }
 }
 
 static ref_slotted lines_to_rank(const ebb_step *step) {
     const ref_split all = slices_of(step);
-    int64_t k = step->outputs[0]->dims[ref_axis_attribute(step)];
+    int64_t k = step->outputs[0]->dims[ebb_axis_attribute(step)];
     return (ref_slotted){ref_line_count(&all), (double)all.length, k * sizeof(ref_ranked),
                          rank_line};
 }
@@ -67,11 +67,11 @@ static void report_kept_slices(const ebb_step *step, int64_t kept, ebb_result_sh
     const ebb_operand *output = step->outputs[0];
     out_shape->rank = output->rank;
     memcpy(out_shape->dims, output->dims, output->rank * sizeof(int64_t));
-    out_shape->dims[has_axis(step) ? ref_axis_attribute(step) : 0] = kept;
+    out_shape->dims[has_axis(step) ? ebb_axis_attribute(step) : 0] = kept;
 }
 
 static int64_t kept_slices(const ebb_step *step) {
-    return step->outputs[0]->dims[has_axis(step) ? ref_axis_attribute(step) : 0];
+    return step->outputs[0]->dims[has_axis(step) ? ebb_axis_attribute(step) : 0];
 }
 
 /* Copies slice `from` of the input to slice `to` of an output that has `kept` of them. */
@@ -108,7 +108,7 @@ static ebb_status run_compress(const ebb_step *step, ebb_error *error) {
     (void)error;
     const uint8_t *condition = step->inputs[1]->data;
     const ref_split all = slices_of(step);
-    int64_t length = ref_min(step->inputs[1]->dims[0], all.length);
+    int64_t length = ebb_min(step->inputs[1]->dims[0], all.length);
     int64_t kept = kept_slices(step);
     for (int64_t from = 0, to = 0; from < length && to < kept; from++) {
         if (condition[from]) {
@@ -198,10 +198,10 @@ static ebb_status run_unique(const ebb_step *step, ebb_error *error) {
         int64_t start = entries[all.length + group].index;
         int64_t end = group_end(&all, entries, start);
         copy_slice(&all, entries[start].index, step->outputs[0], group, kept);
-        store_index(ref_output(step, FIRST_INDICES), group, entries[start].index);
-        store_index(ref_output(step, COUNTS), group, end - start);
+        store_index(ebb_output_of(step, FIRST_INDICES), group, entries[start].index);
+        store_index(ebb_output_of(step, COUNTS), group, end - start);
         for (int64_t i = start; i < end; i++) {
-            store_index(ref_output(step, INVERSE_INDICES), entries[i].index, group);
+            store_index(ebb_output_of(step, INVERSE_INDICES), entries[i].index, group);
         }
     }
     return EBB_OK;

@@ -52,13 +52,13 @@ static bool overlaps_any(const box *candidate, const box *kept, int64_t count, f
 }
 
 static float iou_threshold(const ebb_step *step) {
-    const ebb_operand *threshold = ref_input(step, IOU_THRESHOLD);
+    const ebb_operand *threshold = ebb_input_of(step, IOU_THRESHOLD);
     return threshold ? *(const float *)threshold->data : 0;
 }
 
 static void rank_candidates(const suppression *job, int64_t line, ref_ranking *ranking) {
     const ebb_operand *scores = job->step->inputs[SCORES];
-    const ebb_operand *threshold = ref_input(job->step, SCORE_THRESHOLD);
+    const ebb_operand *threshold = ebb_input_of(job->step, SCORE_THRESHOLD);
     for (int64_t i = 0; i < job->boxes; i++) {
         ref_span score = ref_span_of(scores, line * job->boxes + i, 1);
         if (!threshold || *(const float *)score.data > *(const float *)threshold->data) {
@@ -96,7 +96,7 @@ static void choose_boxes(const void *argument, int64_t line, void *slot) {
 /* It has no lines if nothing can be chosen. */
 static suppression suppression_of(const ebb_step *step) {
     const ebb_operand *scores = step->inputs[SCORES];
-    bool may_choose = ref_input(step, MOST_BOXES) && scores->dims[2] > 0;
+    bool may_choose = ebb_input_of(step, MOST_BOXES) && scores->dims[2] > 0;
     return (suppression){.step = step,
                          .lines = may_choose ? scores->dims[0] * scores->dims[1] : 0,
                          .boxes = may_choose ? scores->dims[2] : 0,
@@ -105,7 +105,7 @@ static suppression suppression_of(const ebb_step *step) {
 
 /* The slots come after these, and stay aligned. */
 static uint64_t choice_bytes(const suppression *job) {
-    return ref_divide_up(job->lines * (1 + job->boxes), 8) * 8 * sizeof(int64_t);
+    return ebb_divide_up(job->lines * (1 + job->boxes), 8) * 8 * sizeof(int64_t);
 }
 
 static ref_slotted lines_of(const suppression *job) {

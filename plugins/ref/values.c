@@ -163,7 +163,7 @@ static void convert_in_passes(ref_span to, ref_span from, int64_t count) {
     converter *narrow = direct_converter(to.dtype, wide_type);
     converter *to_real = wide_type == EBB_INT64 ? signed_for_narrowing : unsigned_for_narrowing;
     for (int64_t done = 0; done < count; done += REF_BLOCK) {
-        int64_t part = ref_min(REF_BLOCK, count - done);
+        int64_t part = ebb_min(REF_BLOCK, count - done);
         void *out = ref_shift(to, done * to.stride).data;
         const void *in = ref_shift(from, done * from.stride).data;
         ref_buffer wide;

@@ -54,7 +54,7 @@ static const void *row_block(const ref_matrix *matrix, int64_t row, int64_t firs
 void ref_add_row_products(double *sums, ref_matrix matrix, ref_span vector) {
     ebb_dtype type = term_type(&matrix);
     for (int64_t first = 0; first < matrix.columns; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, matrix.columns - first);
+        int64_t count = ebb_min(REF_BLOCK, matrix.columns - first);
         ref_buffer elements;
         ref_buffer buffer;
         ref_convert(ref_dense(&elements, type), ref_shift(vector, first * vector.stride), count);
@@ -73,7 +73,7 @@ static void add_float_rows(double *sums, const double *weights, const ref_matrix
     for (int64_t row = 0; row < matrix->rows;) {
         float partial[REF_BLOCK];
         memset(partial, 0, count * sizeof *partial);
-        for (int64_t end = ref_min(row + FLOAT32_TERMS, matrix->rows); row < end; row++) {
+        for (int64_t end = ebb_min(row + FLOAT32_TERMS, matrix->rows); row < end; row++) {
             add_scaled_floats(partial, (float)weights[row], block + row * matrix->pitch, count);
         }
         for (int64_t i = 0; i < count; i++) {
@@ -84,7 +84,7 @@ static void add_float_rows(double *sums, const double *weights, const ref_matrix
 
 void ref_add_weighted_rows(double *sums, const double *weights, ref_matrix matrix) {
     for (int64_t first = 0; first < matrix.columns; first += REF_BLOCK) {
-        int64_t count = ref_min(REF_BLOCK, matrix.columns - first);
+        int64_t count = ebb_min(REF_BLOCK, matrix.columns - first);
         if (term_type(&matrix) == EBB_FLOAT32) {
             add_float_rows(sums + first, weights, &matrix, first, count);
             continue;

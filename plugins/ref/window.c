@@ -45,12 +45,12 @@ ref_range ref_inside(int64_t first, int64_t step, int64_t size, ref_range within
     int64_t begin = within.first;
     int64_t end = within.first + within.count;
     if (first + begin * step < 0) {
-        begin = ref_divide_up(-first, step);
+        begin = ebb_divide_up(-first, step);
     }
     if (first + (end - 1) * step >= size) {
-        end = ref_divide_up(size - first, step);
+        end = ebb_divide_up(size - first, step);
     }
-    return (ref_range){begin, ref_max(end - begin, 0)};
+    return (ref_range){begin, ebb_max(end - begin, 0)};
 }
 
 /* ---- Lanes ---- */
@@ -70,7 +70,7 @@ static void visit_outputs(void *argument, int64_t begin, int64_t end) {
     ebb_cursor at;
     ebb_cursor_seek(&all->outputs, begin, &at);
     for (; begin < end; begin += lanes.count) {
-        lanes.count = ebb_cursor_run(&all->outputs, &at, ref_min(REF_BLOCK, end - begin));
+        lanes.count = ebb_cursor_run(&all->outputs, &at, ebb_min(REF_BLOCK, end - begin));
         lanes.batch = at.index[REF_AXES + 1];
         lanes.channel = at.index[all->across_channels ? 0 : REF_AXES];
         for (int32_t axis = 0; axis < REF_AXES; axis++) {
@@ -132,7 +132,7 @@ static void visit_axis(const tapping *job, int32_t index, ref_tap tap) {
                 continue;
             }
             input += next.lanes.first * axis->stride;
-            next.input_stride = ref_min(axis->stride, axis->inputs) * axis->input_pitch;
+            next.input_stride = ebb_min(axis->stride, axis->inputs) * axis->input_pitch;
         }
         next.input_offset += input * axis->input_pitch;
         next.weight_offset += k * axis->weight_pitch;

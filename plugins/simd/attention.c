@@ -53,7 +53,7 @@ typedef struct panel {
 static heads heads_of(const ebb_operand *operand, int64_t count) {
     const int64_t *dims = operand->dims;
     if (operand->rank == 3) {
-        const int64_t size = dims[2] / simd_max(count, 1);
+        const int64_t size = dims[2] / ebb_max(count, 1);
         return (heads){operand->data, count, dims[1], size, size, dims[2]};
     }
     return (heads){operand->data, dims[1], dims[2], dims[3], dims[2] * dims[3], dims[3]};
@@ -100,7 +100,7 @@ static const float *apply_mask(const panel *self, simd_range keys, float *terms)
         }
     }
     for (int64_t i = 0; job->is_causal && i < keys.count; i++) {
-        const int64_t earlier = simd_min(keys.first + i - self->queries.first, width);
+        const int64_t earlier = ebb_min(keys.first + i - self->queries.first, width);
         for (int64_t j = 0; j < earlier; j++) {
             self->scores[i * width + j] = -INFINITY;
         }
@@ -127,7 +127,7 @@ static void attend_to_block(const panel *self, simd_range keys) {
     for (int64_t first = 0; first < job->values.size; first += SIMD_MOST_ROWS) {
         ptrdiff_t row_offsets[SIMD_MOST_ROWS];
         const simd_left values = {token_of(self, &job->values, keys.first) + first, row_offsets,
-                                  key_offsets, simd_min(SIMD_MOST_ROWS, job->values.size - first),
+                                  key_offsets, ebb_min(SIMD_MOST_ROWS, job->values.size - first),
                                   keys.count};
         simd_spaced_offsets(values.rows, 1, row_offsets);
         float *sums = self->softmax.sums + first * width;
@@ -180,9 +180,9 @@ static void attend(const void *argument, int64_t item, float *slot) {
     memset(self.softmax.totals, 0, (1 + job->values.size) * width * sizeof(float));
 
     int64_t visible =
-        simd_min(job->lengths ? job->lengths[self.batch] : job->keys.tokens, job->unpadded_keys);
-    visible = job->is_causal ? simd_min(visible, self.queries.first + self.queries.count) : visible;
-    for (int64_t block = 0, blocks = simd_divide_up(visible, KEY_BLOCK); block < blocks; block++) {
+        ebb_min(job->lengths ? job->lengths[self.batch] : job->keys.tokens, job->unpadded_keys);
+    visible = job->is_causal ? ebb_min(visible, self.queries.first + self.queries.count) : visible;
+    for (int64_t block = 0, blocks = ebb_divide_up(visible, KEY_BLOCK); block < blocks; block++) {
         attend_to_block(&self, simd_part(visible, blocks, block));
     }
     write_results(&self);
@@ -213,7 +213,7 @@ static attention describe(const ebb_step *step) {
                      .is_causal = ebb_op_int(step->op, "is_causal") != 0};
     job.scale = ebb_op_attribute(step->op, "scale")
                     ? ebb_op_float(step->op, "scale")
-                    : (float)(1 / sqrt((double)simd_max(job.queries.size, 1)));
+                    : (float)(1 / sqrt((double)ebb_max(job.queries.size, 1)));
     job.unpadded_keys = job.keys.tokens;
     if (job.mask) {
         const int64_t length = job.mask->dims[job.mask->rank - 1];

@@ -22,7 +22,7 @@ static void join_rows(const void *argument, int64_t item, float *slot) {
     (void)slot;
     const joining *job = argument;
     const int64_t first = item / job->row_parts * job->rows_together;
-    const int64_t end = simd_min(first + job->rows_together, job->rows);
+    const int64_t end = ebb_min(first + job->rows_together, job->rows);
     float *out = job->step->outputs[0]->data;
     for (uint32_t i = 0; i < job->step->input_count; i++) {
         const float *in = job->step->inputs[i]->data;
@@ -42,12 +42,12 @@ static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
     const int64_t elements = ebb_operand_elements(output);
     joining job = {.step = step};
     job.channel_floats =
-        ebb_is_channels_last(output) ? 1 : simd_dims_product(output, 2, output->rank);
+        ebb_is_channels_last(output) ? 1 : ebb_dims_product(output, 2, output->rank);
     job.row_floats = output->dims[1] * job.channel_floats;
     job.rows = elements / job.row_floats;
-    job.rows_together = simd_divide_up(GOOD_FLOATS, job.row_floats);
-    job.row_parts = simd_divide_up(job.row_floats, (int64_t)GOOD_FLOATS * step->input_count);
-    const simd_work work = {.count = simd_divide_up(job.rows, job.rows_together) * job.row_parts,
+    job.rows_together = ebb_divide_up(GOOD_FLOATS, job.row_floats);
+    job.row_parts = ebb_divide_up(job.row_floats, (int64_t)GOOD_FLOATS * step->input_count);
+    const simd_work work = {.count = ebb_divide_up(job.rows, job.rows_together) * job.row_parts,
                             .cycles = (double)elements / 2,
                             .run = join_rows};
     simd_work_run(step, &work, &job);
@@ -56,8 +56,8 @@ static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
 
 const ebb_kernel simd_concat_kernels[] = {
     {.op = "Concat",
-     .layouts = SIMD_ANY_LAYOUT,
-     .in_place_inputs = SIMD_INPUT(0),
+     .layouts = EBB_ANY_LAYOUT,
+     .in_place_inputs = EBB_INPUT(0),
      .accept = accept_concat,
      .run = run_concat},
     {0},

@@ -45,7 +45,7 @@ static ebb_status create_conv_transpose(const ebb_step *step, ebb_allocator *all
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): `accept` checks the groups
     const int64_t channels = weights->dims[0] / groups;
     const int64_t filters = weights->dims[1];
-    const int64_t taps = simd_dims_product(weights, 2, weights->rank);
+    const int64_t taps = ebb_dims_product(weights, 2, weights->rank);
     const int64_t line_taps = weights->dims[weights->rank - 1];
     const int64_t rows = taps / line_taps;
     simd_matrix shape = simd_matrix_of(simd_routines_of(step), channels, 1, line_taps * filters);
@@ -97,7 +97,7 @@ static bool multiply_lines(const spreading *job, int64_t line, int64_t group, si
             const float *end = window->input + window->images * window->image_pitch;
             const float *next = input + (inputs.first + inputs.count) * window->channels;
             product.next_left =
-                (simd_ahead){next, simd_min(end - next, inputs.count * window->channels)};
+                (simd_ahead){next, ebb_min(end - next, inputs.count * window->channels)};
             simd_multiply(&product);
             product.to.addend = product.to.out;
             found = true;
@@ -114,7 +114,7 @@ static void add_shares(const spreading *job, const simd_destination *shares, sim
     for (int64_t done = 0, width = 0; done < columns.count; done += width) {
         const int64_t tap = (columns.first + done) / job->filters;
         const int64_t filter = (columns.first + done) % job->filters;
-        width = simd_min(job->filters - filter, columns.count - done);
+        width = ebb_min(job->filters - filter, columns.count - done);
         const int64_t start = simd_first_input(x, inputs.first) + tap * x->dilation - outputs.first;
         const simd_range rows = simd_inside(start, x->stride, inputs.count, outputs.count);
         if (rows.count > 0) {
@@ -135,9 +135,8 @@ static void spread_overlapping(const spreading *job, int64_t line, simd_range ou
     routines->finish(slot, 0, outputs.count, to->pitch, &start);
 
     const int64_t place = outputs.first + x->pad;
-    const int64_t first =
-        simd_max(simd_divide_up(place - (x->taps - 1) * x->dilation, x->stride), 0);
-    const int64_t end = simd_min(simd_divide_up(place + outputs.count, x->stride), x->inputs);
+    const int64_t first = ebb_max(ebb_divide_up(place - (x->taps - 1) * x->dilation, x->stride), 0);
+    const int64_t end = ebb_min(ebb_divide_up(place + outputs.count, x->stride), x->inputs);
     const simd_range inputs = {first, end - first};
     for (int64_t i = 0; inputs.count > 0 && i < job->groups * job->panel_groups; i++) {
         const int64_t group = i / job->panel_groups;
@@ -161,7 +160,7 @@ static void spread_stretch(const void *argument, int64_t item, float *slot) {
     const simd_axis *x = &job->window.axes[SIMD_X];
     const int64_t line = item / job->stretches;
     const int64_t first = item % job->stretches * job->stretch;
-    const simd_range outputs = {first, simd_min(job->stretch, x->outputs - first)};
+    const simd_range outputs = {first, ebb_min(job->stretch, x->outputs - first)};
     simd_destination to = simd_destination_at(&job->to, line * x->outputs + first, 0);
     const simd_ahead next_out = simd_rows_ahead(
         &job->to, (simd_range){line * x->outputs + first + outputs.count, outputs.count},
@@ -200,12 +199,12 @@ static simd_window window_of(const ebb_step *step) {
 
 static int64_t slot_floats(const spreading *job, int64_t inputs) {
     const simd_axis *x = &job->window.axes[SIMD_X];
-    const simd_range widest = {0, simd_divide_up(job->weights->panels, job->panel_groups)};
-    const int64_t overlap = simd_divide_up((x->taps - 1) * x->dilation, x->stride);
+    const simd_range widest = {0, ebb_divide_up(job->weights->panels, job->panel_groups)};
+    const int64_t overlap = ebb_divide_up((x->taps - 1) * x->dilation, x->stride);
     return job->tiles_line
                ? job->weights->columns
-               : simd_max((inputs + overlap) * simd_panel_columns(job->weights, widest).count,
-                          job->to.pitch);
+               : ebb_max((inputs + overlap) * simd_panel_columns(job->weights, widest).count,
+                         job->to.pitch);
 }
 
 static spreading plan(const ebb_step *step) {
@@ -218,21 +217,21 @@ static spreading plan(const ebb_step *step) {
     const simd_axis *x = &axes[SIMD_X];
     const int64_t lines = simd_window_lines(&job.window);
     job.tiles_line = job.groups == 1 && tiles(&axes[SIMD_Z]) && tiles(&axes[SIMD_Y]) && tiles(x);
-    job.panel_groups = simd_divide_up(job.weights->columns, GOOD_COLUMNS);
+    job.panel_groups = ebb_divide_up(job.weights->columns, GOOD_COLUMNS);
     job.work.cycles = simd_product_cycles(job.weights, lines * x->inputs * job.groups);
     const int64_t threads = simd_threads_for(step, job.work.cycles);
     const int64_t budget = simd_slot_budget(step, threads, INT64_MAX);
 
-    const int64_t all = simd_divide_up(x->outputs, x->stride);
-    int64_t inputs = simd_clamp(CACHED_FLOATS / (x->stride * job.to.pitch), 48, GOOD_INPUTS);
-    int64_t stretches = simd_divide_up(all, inputs);
+    const int64_t all = ebb_divide_up(x->outputs, x->stride);
+    int64_t inputs = ebb_clamp(CACHED_FLOATS / (x->stride * job.to.pitch), 48, GOOD_INPUTS);
+    int64_t stretches = ebb_divide_up(all, inputs);
     stretches = lines < threads ? simd_round_up(stretches, threads) : stretches;
-    for (inputs = simd_divide_up(all, stretches);
+    for (inputs = ebb_divide_up(all, stretches);
          inputs > 1 && slot_floats(&job, inputs) > budget;) {
         inputs /= 2;
     }
     job.stretch = inputs * x->stride;
-    job.stretches = simd_divide_up(x->outputs, job.stretch);
+    job.stretches = ebb_divide_up(x->outputs, job.stretch);
     job.work.count = lines * job.stretches;
     job.work.slot_floats = slot_floats(&job, inputs);
     job.work.multiplies = true;
@@ -258,7 +257,7 @@ static ebb_status run_conv_transpose(const ebb_step *step, ebb_error *error) {
 }
 
 #define CONV_TRANSPOSE                                                                             \
-    .layouts = SIMD_CHANNELS_LAST, .accept = accept_conv_transpose,                                \
+    .layouts = EBB_ONLY_CHANNELS_LAST, .accept = accept_conv_transpose,                            \
     .create = create_conv_transpose, .measure = measure_conv_transpose, .run = run_conv_transpose
 
 const ebb_kernel simd_conv_transpose_kernels[] = {
@@ -266,6 +265,6 @@ const ebb_kernel simd_conv_transpose_kernels[] = {
     {.domain = "ebb",
      .op = "FusedConvTranspose",
      CONV_TRANSPOSE,
-     .in_place_inputs = SIMD_INPUT(SIMD_RESIDUAL)},
+     .in_place_inputs = EBB_INPUT(SIMD_RESIDUAL)},
     {0},
 };

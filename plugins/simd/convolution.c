@@ -35,7 +35,7 @@ static ebb_status create_convolution(const ebb_step *step, ebb_allocator *alloca
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): `accept` checks the groups
     const int64_t filters = weights->dims[0] / groups;
     const int64_t channels = weights->dims[1];
-    const int64_t taps = simd_dims_product(weights, 2, weights->rank);
+    const int64_t taps = ebb_dims_product(weights, 2, weights->rank);
     const simd_routines *depthwise = depthwise_routines(step);
     simd_matrix shape = depthwise ? simd_matrix_of(depthwise, 1, taps, groups)
                                   : simd_matrix_of(simd_routines_of(step), channels, taps, filters);
@@ -91,11 +91,11 @@ static ebb_status run_convolution(const ebb_step *step, ebb_error *error) {
 }
 
 #define CONVOLUTION                                                                                \
-    .layouts = SIMD_CHANNELS_LAST, .accept = accept_convolution, .create = create_convolution,     \
+    .layouts = EBB_ONLY_CHANNELS_LAST, .accept = accept_convolution, .create = create_convolution, \
     .measure = measure_convolution, .run = run_convolution
 
 const ebb_kernel simd_convolution_kernels[] = {
     {.op = "Conv", CONVOLUTION},
-    {.domain = "ebb", .op = "FusedConv", CONVOLUTION, .in_place_inputs = SIMD_INPUT(SIMD_RESIDUAL)},
+    {.domain = "ebb", .op = "FusedConv", CONVOLUTION, .in_place_inputs = EBB_INPUT(SIMD_RESIDUAL)},
     {0},
 };

@@ -49,9 +49,9 @@ void simd_depthwise_run(const simd_convolution *convolution) {
     const int64_t outputs = window->axes[SIMD_X].outputs;
     const double cycles = 2 * simd_product_cycles(convolution->weights, lines * outputs);
     const int64_t threads = simd_threads_for(convolution->step, cycles);
-    const int64_t wanted = threads > 1 ? simd_divide_up(ITEMS_FOR_A_THREAD * threads, lines) : 1;
-    const cut_lines cut = {convolution, simd_max(simd_divide_up(outputs, LONGEST_STRETCH),
-                                                 simd_min(wanted, outputs / SHORTEST_STRETCH))};
+    const int64_t wanted = threads > 1 ? ebb_divide_up(ITEMS_FOR_A_THREAD * threads, lines) : 1;
+    const cut_lines cut = {convolution, ebb_max(ebb_divide_up(outputs, LONGEST_STRETCH),
+                                                ebb_min(wanted, outputs / SHORTEST_STRETCH))};
     const simd_work work = {.count = lines * cut.stretches,
                             .cycles = cycles,
                             .multiplies = true,

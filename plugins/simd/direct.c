@@ -128,7 +128,7 @@ static simd_ahead inputs_after(const simd_window *window, int64_t image, const s
     }
     const int64_t unread = simd_first_input(x, box[SIMD_X].first) + span_of(x, box[SIMD_X].count);
     const simd_range next =
-        simd_inside(unread, 1, box[SIMD_X].count * simd_min(x->stride, x->taps), x->inputs);
+        simd_inside(unread, 1, box[SIMD_X].count * ebb_min(x->stride, x->taps), x->inputs);
     const float *line = simd_input_line(window, image, z, 0);
     return line && next.count
                ? (simd_ahead){line + (unread + next.first) * x->pitch, next.count * x->pitch}
@@ -211,19 +211,19 @@ static direct plan(const simd_convolution *convolution) {
     const int64_t planes = window->images * window->axes[SIMD_Z].outputs;
     job.work.cycles =
         (double)convolution->groups *
-        simd_product_cycles(convolution->weights, simd_max(planes * height * width, 8));
+        simd_product_cycles(convolution->weights, ebb_max(planes * height * width, 8));
     const int64_t threads = simd_threads_for(convolution->step, job.work.cycles);
     job.cut = simd_cut_product(convolution->weights, height * width, planes, threads);
 
     const int64_t budget = simd_slot_budget(convolution->step, threads, GOOD_PATCH_FLOATS);
-    int64_t lines = simd_clamp((job.cut.most_rows + width / 2) / width, 1, height);
-    int64_t length = lines > 1 ? width : simd_min(job.cut.most_rows, width);
+    int64_t lines = ebb_clamp((job.cut.most_rows + width / 2) / width, 1, height);
+    int64_t length = lines > 1 ? width : ebb_min(job.cut.most_rows, width);
     while (lines * length > 1 && patch_floats(window, lines, length) > budget) {
-        length = lines > 1 ? length : length - simd_divide_up(length, 8);
-        lines = simd_max(lines - simd_divide_up(lines, 8), 1);
+        length = lines > 1 ? length : length - ebb_divide_up(length, 8);
+        lines = ebb_max(lines - ebb_divide_up(lines, 8), 1);
     }
-    job.line_groups = simd_divide_up(height, lines);
-    job.line_parts = simd_divide_up(width, length);
+    job.line_groups = ebb_divide_up(height, lines);
+    job.line_parts = ebb_divide_up(width, length);
     job.boxes = planes * job.line_groups * job.line_parts;
     job.work.count = job.boxes * job.cut.panel_groups;
     job.work.slot_floats = patch_floats(window, lines, length);

@@ -102,9 +102,9 @@ static void evaluate_blocks(const void *argument, int64_t item, float *slot) {
         spares[i].pattern = -1;
     }
     const int64_t begin = item * BLOCKS_IN_AN_ITEM * job->block;
-    const int64_t end = simd_min(begin + BLOCKS_IN_AN_ITEM * job->block, job->elements);
+    const int64_t end = ebb_min(begin + BLOCKS_IN_AN_ITEM * job->block, job->elements);
     for (int64_t first = begin; first < end; first += job->block) {
-        const simd_range block = {first, simd_min(job->block, end - first)};
+        const simd_range block = {first, ebb_min(job->block, end - first)};
         for (uint32_t i = 0; i < job->input_count; i++) {
             values[i] = read_block(&job->walks[i], job->inputs[i], block, &spares[i]);
         }
@@ -134,7 +134,7 @@ static void evaluate(const ebb_step *step, const program *steps, const ebb_opera
             job.block = BLOCK / run * run;
         }
     }
-    const simd_work work = {.count = simd_divide_up(job.elements, BLOCKS_IN_AN_ITEM * job.block),
+    const simd_work work = {.count = ebb_divide_up(job.elements, BLOCKS_IN_AN_ITEM * job.block),
                             .cycles = (double)job.elements * (double)(steps->count + 1) / 4,
                             .run = evaluate_blocks};
     simd_work_run(step, &work, &job);
@@ -169,7 +169,7 @@ static bool read_chain(const ebb_op *op, program *out_program) {
     for (int64_t i = 0; i < left->count && i < MOST_STEPS; i++) {
         char name[32] = "";
         const size_t length = strcspn(names, ",");
-        memcpy(name, names, simd_min((int64_t)length, sizeof name - 1));
+        memcpy(name, names, ebb_min((int64_t)length, sizeof name - 1));
         names += length + (names[length] == ',');
         instruction *step = &out_program->steps[i];
         if (!read_instruction(name, ebb_op_attribute(op, "alphas")->floats[i],
@@ -207,8 +207,8 @@ static ebb_status run_single(const ebb_step *step, ebb_error *error) {
                      ebb_op_float(op, "beta"), steps.steps);
     ebb_activation *activation = &steps.steps[0].activation;
     if (activation->kind == EBB_ACTIVATION_CLIP) {
-        activation->alpha = simd_input(step, 1) ? *simd_floats(step->inputs[1]) : -INFINITY;
-        activation->beta = simd_input(step, 2) ? *simd_floats(step->inputs[2]) : INFINITY;
+        activation->alpha = ebb_input_of(step, 1) ? *simd_floats(step->inputs[1]) : -INFINITY;
+        activation->beta = ebb_input_of(step, 2) ? *simd_floats(step->inputs[2]) : INFINITY;
     }
     evaluate(step, &steps, step->inputs, steps.steps[0].is_binary ? 2 : 1);
     return EBB_OK;
@@ -251,7 +251,7 @@ static ebb_status run_batch_norm(const ebb_step *step, ebb_error *error) {
     return EBB_OK;
 }
 
-#define IN_PLACE .layouts = SIMD_ANY_LAYOUT, .in_place_inputs = UINT32_MAX
+#define IN_PLACE .layouts = EBB_ANY_LAYOUT, .in_place_inputs = UINT32_MAX
 #define SINGLE(name)                                                                               \
     { .op = (name), IN_PLACE, .accept = simd_accept_floats, .run = run_single }
 
@@ -272,8 +272,8 @@ const ebb_kernel simd_elementwise_kernels[] = {
     SINGLE("Clip"),
     {.domain = "ebb", .op = "FusedElementwise", IN_PLACE, .accept = accept_chain, .run = run_chain},
     {.op = "BatchNormalization",
-     .layouts = SIMD_ANY_LAYOUT,
-     .in_place_inputs = SIMD_INPUT(BATCH_X),
+     .layouts = EBB_ANY_LAYOUT,
+     .in_place_inputs = EBB_INPUT(BATCH_X),
      .accept = simd_accept_floats,
      .measure = measure_batch_norm,
      .run = run_batch_norm},

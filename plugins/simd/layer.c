@@ -25,7 +25,7 @@ simd_layer *simd_layer_create(const ebb_step *step, simd_matrix weights, int64_t
     }
     const uint64_t bytes = count * simd_matrix_floats(&weights) * sizeof(float);
     layer->weights.data = allocator->allocate(allocator, bytes, error);
-    out_created->packed_inputs = SIMD_INPUT(SIMD_WEIGHTS);
+    out_created->packed_inputs = EBB_INPUT(SIMD_WEIGHTS);
     return layer->weights.data ? layer : NULL;
 }
 
@@ -35,7 +35,7 @@ simd_destination simd_layer_destination(const ebb_step *step, ptrdiff_t pitch) {
         activation->kind != EBB_ACTIVATION_NONE || ebb_activation_is_scaled(activation);
     return (simd_destination){.out = step->outputs[0]->data,
                               .pitch = pitch,
-                              .bias = simd_floats(simd_input(step, SIMD_BIAS)),
-                              .addend = simd_floats(simd_input(step, SIMD_RESIDUAL)),
+                              .bias = simd_floats(ebb_input_of(step, SIMD_BIAS)),
+                              .addend = simd_floats(ebb_input_of(step, SIMD_RESIDUAL)),
                               .activation = acts ? activation : NULL};
 }

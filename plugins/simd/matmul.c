@@ -96,7 +96,7 @@ static void pack_and_multiply(const multiplication *job, simd_product product, p
     int64_t done = 0;
     do {
         side right = job->right;
-        right.rows = simd_min(job->packed.block_depth, right.rows - done);
+        right.rows = ebb_min(job->packed.block_depth, right.rows - done);
         simd_matrix panel = simd_matrix_of(job->packed.routines, right.rows, 1, width);
         panel.data = slot;
         if (right.rows > 0) {
@@ -151,7 +151,7 @@ static void multiply_block(const void *argument, int64_t item, float *slot) {
 /* With one matrix on the right, those on the left are one tall matrix. */
 static void describe_batches(const ebb_operand *a, const ebb_operand *b, multiplication *job) {
     if (b->rank <= 2) {
-        job->left.rows *= simd_dims_product(a, 0, a->rank - 2);
+        job->left.rows *= ebb_dims_product(a, 0, a->rank - 2);
         return;
     }
     int64_t a_pitch = job->left.rows * job->left.columns;
@@ -167,7 +167,7 @@ static void describe_batches(const ebb_operand *a, const ebb_operand *b, multipl
 }
 
 static void describe_addend(const ebb_step *step, multiplication *job) {
-    const ebb_operand *addend = simd_input(step, SIMD_BIAS);
+    const ebb_operand *addend = ebb_input_of(step, SIMD_BIAS);
     job->beta = ebb_op_float(step->op, "beta");
     job->to.bias = NULL;
     if (addend && job->beta != 0) {
@@ -201,18 +201,18 @@ static void describe(const ebb_step *step, multiplication *job) {
             simd_matrix_of(simd_routines_of(step), job->right.rows, 1, job->right.columns);
         job->panel_width =
             simd_whole_lines(simd_panel_columns(&job->packed, (simd_range){0, 1}).count);
-        const int64_t depth = simd_clamp(job->packed.depth, 1, job->packed.block_depth);
+        const int64_t depth = ebb_clamp(job->packed.depth, 1, job->packed.block_depth);
         const int64_t budget = simd_slot_budget(step, 1, depth * job->panel_width);
-        job->packed.block_depth = simd_max(budget / job->panel_width, 1);
+        job->packed.block_depth = ebb_max(budget / job->panel_width, 1);
         job->work.slot_floats = job->packed.block_depth * job->panel_width;
     }
     const int64_t batches = ebb_walk_elements(&job->batches);
     /* Even one row has to read all the weights, which takes as long as a few rows' sums. */
-    job->work.cycles = simd_product_cycles(&job->packed, batches * simd_max(job->left.rows, 8));
+    job->work.cycles = simd_product_cycles(&job->packed, batches * ebb_max(job->left.rows, 8));
     const simd_cut cut = simd_cut_product(&job->packed, job->left.rows, batches,
                                           simd_threads_for(step, job->work.cycles));
     job->cut = cut;
-    job->row_blocks = simd_divide_up(job->left.rows, cut.most_rows);
+    job->row_blocks = ebb_divide_up(job->left.rows, cut.most_rows);
     job->blocks = batches * job->row_blocks;
     job->work.count = job->blocks * job->cut.panel_groups;
     job->work.multiplies = true;
@@ -241,6 +241,6 @@ static ebb_status run_matmul(const ebb_step *step, ebb_error *error) {
 const ebb_kernel simd_matmul_kernels[] = {
     {.op = "MatMul", MATMUL},
     {.op = "Gemm", MATMUL},
-    {.domain = "ebb", .op = "FusedMatMul", MATMUL, .in_place_inputs = SIMD_INPUT(SIMD_RESIDUAL)},
+    {.domain = "ebb", .op = "FusedMatMul", MATMUL, .in_place_inputs = EBB_INPUT(SIMD_RESIDUAL)},
     {0},
 };

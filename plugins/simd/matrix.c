@@ -15,7 +15,7 @@ void simd_depth_offsets(const simd_depth *depth, simd_range range, ptrdiff_t *ou
     }
     for (int64_t k = range.first, end = k + range.count; k < end;) {
         const int64_t first_channel = k / (taps * SIMD_CHANNEL_BLOCK) * SIMD_CHANNEL_BLOCK;
-        const int64_t channels = simd_min(depth->channels - first_channel, SIMD_CHANNEL_BLOCK);
+        const int64_t channels = ebb_min(depth->channels - first_channel, SIMD_CHANNEL_BLOCK);
         const int64_t tap = (k - first_channel * taps) / channels;
         int64_t channel = (k - first_channel * taps) % channels;
         int64_t x = tap % depth->taps[2];
@@ -40,15 +40,15 @@ simd_matrix simd_matrix_of(const simd_routines *routines, int64_t channels, int6
                           .depth = channels * taps,
                           .columns = columns,
                           .interleave = 1,
-                          .vectors = simd_divide_up(columns, routines->lanes)};
+                          .vectors = ebb_divide_up(columns, routines->lanes)};
     matrix.panels = matrix.vectors <= routines->most_panel_vectors
                         ? 1
-                        : simd_divide_up(matrix.vectors, routines->panel_vectors);
+                        : ebb_divide_up(matrix.vectors, routines->panel_vectors);
     const int64_t channel_block = SIMD_CHANNEL_BLOCK * taps;
     const int64_t unit = channel_block <= SIMD_MOST_DEPTH_BLOCK ? channel_block : 1;
-    const int64_t units = simd_max(simd_divide_up(matrix.depth, unit), 1);
-    const int64_t blocks = simd_divide_up(units, simd_max(GOOD_BLOCK_DEPTH / unit, 1));
-    matrix.block_depth = simd_divide_up(units, blocks) * unit;
+    const int64_t units = ebb_max(ebb_divide_up(matrix.depth, unit), 1);
+    const int64_t blocks = ebb_divide_up(units, ebb_max(GOOD_BLOCK_DEPTH / unit, 1));
+    matrix.block_depth = ebb_divide_up(units, blocks) * unit;
     return matrix;
 }
 
@@ -63,9 +63,9 @@ double simd_row_cycles(const simd_matrix *matrix) {
 void simd_matrix_interleave(simd_matrix *matrix, int64_t channels) {
     const int64_t lanes = matrix->routines->lanes;
     simd_matrix other = *matrix;
-    for (other.interleave = 2; other.interleave <= simd_min(lanes, SIMD_MOST_INTERLEAVE);
+    for (other.interleave = 2; other.interleave <= ebb_min(lanes, SIMD_MOST_INTERLEAVE);
          other.interleave *= 2) {
-        other.vectors = simd_divide_up(other.columns * other.interleave, lanes);
+        other.vectors = ebb_divide_up(other.columns * other.interleave, lanes);
         other.block_depth = simd_round_up(other.block_depth, other.interleave);
         if (channels % other.interleave == 0 && other.vectors <= SIMD_MOST_INTERLEAVED_VECTORS &&
             simd_row_cycles(&other) < 0.95 * simd_row_cycles(matrix)) {
@@ -79,9 +79,9 @@ simd_range simd_panel_columns(const simd_matrix *matrix, simd_range panels) {
     const int64_t each = matrix->vectors / matrix->panels;
     const int64_t wider = matrix->vectors % matrix->panels;
     const int64_t after = panels.first + panels.count;
-    const int64_t first = (panels.first * each + simd_min(panels.first, wider)) * lanes;
-    const int64_t end = (after * each + simd_min(after, wider)) * lanes;
-    return (simd_range){first, simd_min(end, matrix->columns) - first};
+    const int64_t first = (panels.first * each + ebb_min(panels.first, wider)) * lanes;
+    const int64_t end = (after * each + ebb_min(after, wider)) * lanes;
+    return (simd_range){first, ebb_min(end, matrix->columns) - first};
 }
 
 float *simd_panel_row(const simd_matrix *matrix, simd_range columns, int64_t row) {
@@ -90,7 +90,7 @@ float *simd_panel_row(const simd_matrix *matrix, simd_range columns, int64_t row
         return matrix->data + row / matrix->interleave * matrix->vectors * lanes;
     }
     const int64_t block = row - row % matrix->block_depth;
-    const int64_t depth = simd_min(matrix->block_depth, matrix->depth - block);
+    const int64_t depth = ebb_min(matrix->block_depth, matrix->depth - block);
     return matrix->data + block * matrix->vectors * lanes + columns.first * depth +
            (row - block) * simd_round_up(columns.count, lanes);
 }
@@ -116,7 +116,7 @@ static void pack_panel(const simd_matrix *matrix, const simd_unpacked *from, sim
         for (int64_t first = 0; first < columns.count; first += SIMD_MOST_LANES) {
             simd_turn(from->data + offsets[0] + (columns.first + first) * from->column_pitch,
                       from->column_pitch, to + first, width,
-                      simd_min(columns.count - first, SIMD_MOST_LANES), depth);
+                      ebb_min(columns.count - first, SIMD_MOST_LANES), depth);
         }
         if (factor != 1) {
             matrix->routines->blend(to, factor, false, depth * width, to);
@@ -125,7 +125,7 @@ static void pack_panel(const simd_matrix *matrix, const simd_unpacked *from, sim
     }
     /* A cache line of the panel at a time, so that few lines of either side are in use at once. */
     for (int64_t first = 0; first < columns.count; first += SIMD_MOST_LANES) {
-        const int64_t count = simd_min(columns.count - first, SIMD_MOST_LANES);
+        const int64_t count = ebb_min(columns.count - first, SIMD_MOST_LANES);
         const float *starts[SIMD_MOST_LANES];
         for (int64_t j = 0, column = columns.first + first; j < count; j++, column++) {
             starts[j] = from->data + column / from->inner_columns * from->outer_pitch +
@@ -145,7 +145,7 @@ static void pack_panel(const simd_matrix *matrix, const simd_unpacked *from, sim
 
 void simd_pack(const simd_matrix *matrix, const simd_unpacked *from) {
     for (int64_t first = 0; first < matrix->depth; first += matrix->block_depth) {
-        const simd_range block = {first, simd_min(matrix->block_depth, matrix->depth - first)};
+        const simd_range block = {first, ebb_min(matrix->block_depth, matrix->depth - first)};
         ptrdiff_t offsets[SIMD_MOST_DEPTH_BLOCK];
         simd_depth_offsets(&from->depth, block, offsets);
         for (int64_t panel = 0; panel < matrix->panels; panel++) {

@@ -52,10 +52,10 @@ static bool suits_lines(const ebb_operand *parameter, const ebb_operand *input, 
 
 static int32_t accept_layer_norm(const ebb_step *step) {
     const ebb_operand *input = step->inputs[X];
-    const ebb_operand *bias = simd_input(step, BIAS);
-    const int32_t axis = simd_axis_attribute(step);
-    return simd_accept_floats(step) && input->rank > 0 && axis >= 0 && !simd_output(step, 1) &&
-           !simd_output(step, 2) && suits_lines(step->inputs[SCALE], input, axis) &&
+    const ebb_operand *bias = ebb_input_of(step, BIAS);
+    const int32_t axis = ebb_axis_attribute(step);
+    return simd_accept_floats(step) && input->rank > 0 && axis >= 0 && !ebb_output_of(step, 1) &&
+           !ebb_output_of(step, 2) && suits_lines(step->inputs[SCALE], input, axis) &&
            (!bias || suits_lines(bias, input, axis));
 }
 
@@ -70,18 +70,18 @@ static void normalize_line(const void *argument, int64_t line, float *slot) {
     const lines *job = argument;
     const float *in = job->in + line * job->length;
     const simd_moments moments = job->routines->moments(in, job->length, !job->variant);
-    job->routines->normalize(in, moments.mean, factor_of(job, moments),
-                             run_of(job->step->inputs[SCALE]), run_of(simd_input(job->step, BIAS)),
-                             job->length, job->out + line * job->length);
+    job->routines->normalize(
+        in, moments.mean, factor_of(job, moments), run_of(job->step->inputs[SCALE]),
+        run_of(ebb_input_of(job->step, BIAS)), job->length, job->out + line * job->length);
 }
 
 static ebb_status run_layer_norm(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[X];
-    const int32_t axis = simd_axis_attribute(step);
-    lines job = {.length = simd_dims_product(input, axis, input->rank),
+    const int32_t axis = ebb_axis_attribute(step);
+    lines job = {.length = ebb_dims_product(input, axis, input->rank),
                  .variant = strcmp(step->op->name, "RMSNormalization") == 0};
-    run_lines(step, &job, simd_dims_product(input, 0, axis), normalize_line);
+    run_lines(step, &job, ebb_dims_product(input, 0, axis), normalize_line);
     return EBB_OK;
 }
 
@@ -112,7 +112,7 @@ static ebb_status run_group_norm(const ebb_step *step, ebb_error *error) {
                                : input->dims[1];
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the core checks the groups
     lines job = {.channels = input->dims[1] / groups};
-    job.length = job.channels * simd_dims_product(input, 2, input->rank);
+    job.length = job.channels * ebb_dims_product(input, 2, input->rank);
     run_lines(step, &job, input->dims[0] * groups, normalize_group);
     return EBB_OK;
 }
@@ -122,7 +122,7 @@ static ebb_status run_group_norm(const ebb_step *step, ebb_error *error) {
 static int32_t accept_softmax(const ebb_step *step) {
     const int32_t rank = step->inputs[X]->rank;
     return simd_accept_floats(step) && (ebb_op_int(step->op, "axis") == -1 ||
-                                        (rank > 0 && simd_axis_attribute(step) == rank - 1));
+                                        (rank > 0 && ebb_axis_attribute(step) == rank - 1));
 }
 
 static void softmax_line(const void *argument, int64_t line, float *slot) {
@@ -137,12 +137,12 @@ static ebb_status run_softmax(const ebb_step *step, ebb_error *error) {
     const ebb_operand *input = step->inputs[X];
     lines job = {.length = input->dims[input->rank - 1],
                  .variant = strcmp(step->op->name, "LogSoftmax") == 0};
-    run_lines(step, &job, simd_dims_product(input, 0, input->rank - 1), softmax_line);
+    run_lines(step, &job, ebb_dims_product(input, 0, input->rank - 1), softmax_line);
     return EBB_OK;
 }
 
 #define LINES(name, accepts, runs)                                                                 \
-    { .op = (name), .in_place_inputs = SIMD_INPUT(X), .accept = (accepts), .run = (runs) }
+    { .op = (name), .in_place_inputs = EBB_INPUT(X), .accept = (accepts), .run = (runs) }
 
 const ebb_kernel simd_normalization_kernels[] = {
     LINES("LayerNormalization", accept_layer_norm, run_layer_norm),

@@ -26,16 +26,16 @@ typedef struct sharing {
 
 int64_t simd_threads_for(const ebb_step *step, double cycles) {
     const double worth = cycles / CYCLES_WORTH_A_THREAD;
-    return worth >= step->worker_count ? step->worker_count : simd_max((int64_t)worth, 1);
+    return worth >= step->worker_count ? step->worker_count : ebb_max((int64_t)worth, 1);
 }
 
 int64_t simd_slot_budget(const ebb_step *step, int64_t threads, int64_t wanted) {
     const int64_t share = (int64_t)(step->workspace_bytes / sizeof(float)) / threads;
-    return step->workspace_bytes ? simd_min(share - share % SIMD_MOST_LANES, wanted) : wanted;
+    return step->workspace_bytes ? ebb_min(share - share % SIMD_MOST_LANES, wanted) : wanted;
 }
 
 static int64_t threads_of(const ebb_step *step, const simd_work *work) {
-    return simd_clamp(work->count, 1, simd_threads_for(step, work->cycles));
+    return ebb_clamp(work->count, 1, simd_threads_for(step, work->cycles));
 }
 
 void simd_work_measure(const ebb_step *step, const simd_work *work, int64_t least,
@@ -44,7 +44,7 @@ void simd_work_measure(const ebb_step *step, const simd_work *work, int64_t leas
     const int64_t slots = simd_whole_lines(work->slot_floats) * threads_of(step, work);
     least = simd_whole_lines(least);
     out_needs->least_workspace_bytes = (shared + least) * sizeof(float);
-    out_needs->preferred_workspace_bytes = (shared + simd_max(slots, least)) * sizeof(float);
+    out_needs->preferred_workspace_bytes = (shared + ebb_max(slots, least)) * sizeof(float);
 }
 
 /* Returns the thread's floating-point mode, for end_work. */
@@ -81,7 +81,7 @@ static void take_items(void *argument, int64_t index, uint32_t worker) {
     for (int64_t i = 0; i < self->range_count; i++) {
         range *from = &self->ranges[(worker + i) % self->range_count];
         for (int64_t item; (item = atomic_fetch_add(&from->next, self->claim)) < from->end;) {
-            for (const int64_t end = simd_min(item + self->claim, from->end); item < end; item++) {
+            for (const int64_t end = ebb_min(item + self->claim, from->end); item < end; item++) {
                 work->run(self->job, item, slot);
             }
         }
@@ -95,7 +95,7 @@ void simd_work_run(const ebb_step *step, const simd_work *work, const void *job)
     if (work->slot_floats > 0) {
         const int64_t shared = simd_whole_lines(work->shared_floats);
         const int64_t room = (int64_t)(step->workspace_bytes / sizeof(float)) - shared;
-        threads = simd_min(threads, room / simd_whole_lines(work->slot_floats));
+        threads = ebb_min(threads, room / simd_whole_lines(work->slot_floats));
         slots = (float *)step->workspace + shared;
     }
     if (threads <= 1) {
@@ -107,7 +107,7 @@ void simd_work_run(const ebb_step *step, const simd_work *work, const void *job)
         return;
     }
     sharing self;
-    self.range_count = simd_min(threads, MOST_RANGES);
+    self.range_count = ebb_min(threads, MOST_RANGES);
     self.claim = 1 + (int64_t)(CYCLES_WORTH_A_CLAIM * (double)work->count / work->cycles);
     self.work = work;
     self.job = job;

@@ -16,7 +16,7 @@ typedef struct pooling {
 } pooling;
 
 static int32_t accept_pool(const ebb_step *step) {
-    if (!simd_accept_floats(step) || simd_output(step, 1) || !simd_window_is_modest(step)) {
+    if (!simd_accept_floats(step) || ebb_output_of(step, 1) || !simd_window_is_modest(step)) {
         return false;
     }
     const ebb_attribute *kernel = ebb_op_attribute(step->op, "kernel_shape");
@@ -51,14 +51,14 @@ static void pool_stretch(const void *argument, int64_t item, float *slot) {
     const simd_window *window = &job->window;
     const simd_axis *axes = window->axes;
     const int64_t width = axes[SIMD_X].outputs;
-    const int64_t line = item / simd_divide_up(width, STRETCH);
-    const int64_t first = item % simd_divide_up(width, STRETCH) * STRETCH;
+    const int64_t line = item / ebb_divide_up(width, STRETCH);
+    const int64_t first = item % ebb_divide_up(width, STRETCH) * STRETCH;
     const int64_t plane = line / axes[SIMD_Y].outputs;
     simd_box rows = {.data = window->input + plane / axes[SIMD_Z].outputs * window->image_pitch,
                      .channels = window->channels};
     int64_t counted_rows = place_window(job, SIMD_Z, plane % axes[SIMD_Z].outputs, &rows);
     counted_rows *= place_window(job, SIMD_Y, line % axes[SIMD_Y].outputs, &rows);
-    for (int64_t x = first; x < simd_min(first + STRETCH, width); x++) {
+    for (int64_t x = first; x < ebb_min(first + STRETCH, width); x++) {
         simd_box box = rows;
         const int64_t counted = counted_rows * place_window(job, SIMD_X, x, &box);
         float *out = job->out + (line * width + x) * window->channels;
@@ -78,7 +78,7 @@ static ebb_status run_pool(const ebb_step *step, ebb_error *error) {
                          .counts_padding = ebb_op_int(step->op, "count_include_pad") != 0,
                          .out = step->outputs[0]->data};
     const simd_work work = {.count = simd_window_lines(&job.window) *
-                                     simd_divide_up(job.window.axes[SIMD_X].outputs, STRETCH),
+                                     ebb_divide_up(job.window.axes[SIMD_X].outputs, STRETCH),
                             .cycles = (double)ebb_operand_elements(step->outputs[0]) *
                                       (double)simd_window_taps(&job.window) / 4,
                             .run = pool_stretch};
@@ -118,8 +118,8 @@ static void sum_band(const void *argument, int64_t item, float *slot) {
     for (int64_t pixel = 0; pixel < band.count; pixel += PIXELS_TOGETHER) {
         for (int64_t channel = 0; channel < job->channels; channel += CHANNELS_TOGETHER) {
             const simd_box box = {input + pixel * job->channels + channel,
-                                  simd_min(CHANNELS_TOGETHER, job->channels - channel),
-                                  {1, 1, simd_min(PIXELS_TOGETHER, band.count - pixel)},
+                                  ebb_min(CHANNELS_TOGETHER, job->channels - channel),
+                                  {1, 1, ebb_min(PIXELS_TOGETHER, band.count - pixel)},
                                   {0, 0, job->channels}};
             float part[CHANNELS_TOGETHER];
             job->routines->pool_sum(&box, 1, part);
@@ -132,15 +132,15 @@ static void sum_band(const void *argument, int64_t item, float *slot) {
 
 static averaging averaging_of(const ebb_step *step) {
     const ebb_operand *input = step->inputs[0];
-    const int64_t pixels = simd_dims_product(input, 2, input->rank);
-    return (averaging){
-        .routines = simd_routines_of(step),
-        .input = input->data,
-        .channels = input->dims[1],
-        .pixels = pixels,
-        .bands = ebb_is_channels_last(input) ? simd_clamp(pixels / 256, 1, MOST_BANDS) : 0,
-        .sums = step->workspace,
-        .out = step->outputs[0]->data};
+    const int64_t pixels = ebb_dims_product(input, 2, input->rank);
+    return (averaging){.routines = simd_routines_of(step),
+                       .input = input->data,
+                       .channels = input->dims[1],
+                       .pixels = pixels,
+                       .bands =
+                           ebb_is_channels_last(input) ? ebb_clamp(pixels / 256, 1, MOST_BANDS) : 0,
+                       .sums = step->workspace,
+                       .out = step->outputs[0]->data};
 }
 
 static ebb_status measure_global_pool(const ebb_step *step, ebb_needs *out_needs,
@@ -173,10 +173,13 @@ static ebb_status run_global_pool(const ebb_step *step, ebb_error *error) {
 }
 
 const ebb_kernel simd_pooling_kernels[] = {
-    {.op = "MaxPool", .layouts = SIMD_CHANNELS_LAST, .accept = accept_pool, .run = run_pool},
-    {.op = "AveragePool", .layouts = SIMD_CHANNELS_LAST, .accept = accept_pool, .run = run_pool},
+    {.op = "MaxPool", .layouts = EBB_ONLY_CHANNELS_LAST, .accept = accept_pool, .run = run_pool},
+    {.op = "AveragePool",
+     .layouts = EBB_ONLY_CHANNELS_LAST,
+     .accept = accept_pool,
+     .run = run_pool},
     {.op = "GlobalAveragePool",
-     .layouts = SIMD_ANY_LAYOUT,
+     .layouts = EBB_ANY_LAYOUT,
      .accept = simd_accept_floats,
      .measure = measure_global_pool,
      .run = run_global_pool},

@@ -31,7 +31,7 @@ static simd_ahead weights_after(const simd_product *product, simd_range all, int
         next = simd_panel_columns(right, (simd_range){after < right->panels ? after : 0, 1});
         row = 0;
     }
-    const int64_t depth = simd_min(right->block_depth, right->depth - row);
+    const int64_t depth = ebb_min(right->block_depth, right->depth - row);
     return depth > 0 ? (simd_ahead){simd_panel_row(right, next, row), next.count * depth}
                      : (simd_ahead){0};
 }
@@ -40,12 +40,12 @@ void simd_multiply(const simd_product *product) {
     const simd_matrix *right = product->right;
     const simd_range all = simd_panel_columns(right, product->panels);
     const int64_t calls =
-        product->panels.count * simd_max(simd_divide_up(right->depth, right->block_depth), 1);
+        product->panels.count * ebb_max(ebb_divide_up(right->depth, right->block_depth), 1);
     const bool fetches_weights = !product->next_left.floats || !is_cached(right);
     ptrdiff_t offsets[SIMD_MOST_DEPTH_BLOCK];
     simd_left left = {product->left, product->row_offsets, offsets, product->rows, 0};
     for (int64_t call = 0, done = 0; call < calls; done += left.depth) {
-        left.depth = simd_min(right->block_depth, right->depth - done);
+        left.depth = ebb_min(right->block_depth, right->depth - done);
         simd_depth_offsets(&product->depth, (simd_range){done, left.depth}, offsets);
         simd_destination to = product->to;
         to.activation = done + left.depth < right->depth ? NULL : to.activation;
@@ -73,16 +73,16 @@ void simd_multiply(const simd_product *product) {
 simd_cut simd_cut_product(const simd_matrix *right, int64_t rows, int64_t repeats,
                           int64_t threads) {
     const bool is_small = is_cached(right);
-    const int64_t row_floats = simd_min(right->depth, right->columns * 8) + right->columns;
+    const int64_t row_floats = ebb_min(right->depth, right->columns * 8) + right->columns;
     const int64_t good_rows =
-        is_small ? simd_clamp(CACHED_ROW_FLOATS / row_floats / FEWEST_ROWS * FEWEST_ROWS,
-                              2 * (int64_t)FEWEST_ROWS, MOST_CACHED_ROWS)
+        is_small ? ebb_clamp(CACHED_ROW_FLOATS / row_floats / FEWEST_ROWS * FEWEST_ROWS,
+                             2 * (int64_t)FEWEST_ROWS, MOST_CACHED_ROWS)
                  : ROWS_FOR_STREAMED_WEIGHTS;
-    int64_t blocks = simd_divide_up(rows, good_rows);
+    int64_t blocks = ebb_divide_up(rows, good_rows);
     int64_t groups = 1;
     if (right->depth > right->block_depth) { /* then each block of the depth revisits the sums */
-        const int64_t sums = simd_divide_up(rows, blocks) * right->columns;
-        groups = simd_min(simd_divide_up(sums, CACHED_SUM_FLOATS), right->panels);
+        const int64_t sums = ebb_divide_up(rows, blocks) * right->columns;
+        groups = ebb_min(ebb_divide_up(sums, CACHED_SUM_FLOATS), right->panels);
     }
     /* A thread that keeps to its rows finds them in its own cache, where the last step left them.
      * Taking them from another core's costs several times as much as reading weights does. */
@@ -101,10 +101,10 @@ simd_cut simd_cut_product(const simd_matrix *right, int64_t rows, int64_t repeat
         }
     }
     if (threads > 1 && !is_small) { /* so that no thread waits long for another's last task */
-        groups = simd_clamp(simd_divide_up(MOST_TASKS_FOR_A_THREAD * threads, repeats * blocks),
-                            groups, right->panels);
+        groups = ebb_clamp(ebb_divide_up(MOST_TASKS_FOR_A_THREAD * threads, repeats * blocks),
+                           groups, right->panels);
     }
-    return (simd_cut){simd_divide_up(rows, blocks), groups, by_panels};
+    return (simd_cut){ebb_divide_up(rows, blocks), groups, by_panels};
 }
 
 simd_task simd_task_of(const simd_cut *cut, const simd_matrix *right, int64_t blocks,

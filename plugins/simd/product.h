@@ -29,7 +29,7 @@ static inline simd_ahead simd_ahead_part(simd_ahead whole, int64_t parts, int64_
 /* What is read or written first in those rows of a destination, if it has them. */
 static inline simd_ahead simd_rows_ahead(const simd_destination *to, simd_range rows,
                                          int64_t all_rows) {
-    const int64_t count = simd_min(rows.count, all_rows - rows.first);
+    const int64_t count = ebb_min(rows.count, all_rows - rows.first);
     return count > 0 ? (simd_ahead){(to->addend ? to->addend : to->out) + rows.first * to->pitch,
                                     count * to->pitch}
                      : (simd_ahead){0};

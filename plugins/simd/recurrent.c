@@ -172,9 +172,9 @@ static void store_ends(const sequences *self, int64_t done) {
     const recurrence *job = self->job;
     for (int64_t i = 0, member = self->members.first; i < self->members.count; i++, member++) {
         if (length_of(job, member) == done) {
-            copy_row(job, simd_floats(simd_output(job->step, Y_H)), state_row(self, member),
+            copy_row(job, simd_floats(ebb_output_of(job->step, Y_H)), state_row(self, member),
                      done > 0 ? self->hidden : NULL, i);
-            copy_row(job, simd_floats(simd_output(job->step, Y_C)), state_row(self, member),
+            copy_row(job, simd_floats(ebb_output_of(job->step, Y_C)), state_row(self, member),
                      done > 0 ? self->memory : NULL, i);
         }
     }
@@ -241,13 +241,13 @@ static void run_sequences(const void *argument, int64_t item, float *slot) {
     }
     for (int64_t i = 0; i < self.members.count; i++) {
         const int64_t row = state_row(&self, self.members.first + i);
-        copy_row(job, self.hidden, i, simd_floats(simd_input(step, INITIAL_H)), row);
-        copy_row(job, self.memory, i, simd_floats(simd_input(step, INITIAL_C)), row);
+        copy_row(job, self.hidden, i, simd_floats(ebb_input_of(step, INITIAL_H)), row);
+        copy_row(job, self.memory, i, simd_floats(ebb_input_of(step, INITIAL_C)), row);
     }
     store_ends(&self, 0);
     const int64_t together = ROWS_TOGETHER / self.members.count;
     for (int64_t done = 0; done < job->steps; done += together) {
-        run_steps(&self, (simd_range){done, simd_min(together, job->steps - done)},
+        run_steps(&self, (simd_range){done, ebb_min(together, job->steps - done)},
                   slot + 3 * floats);
     }
 }
@@ -263,7 +263,7 @@ static bool has_whole_gates(const ebb_operand *from_input, const ebb_operand *fr
 
 static int32_t accept_recurrent(const ebb_step *step) {
     const ebb_attribute *functions = ebb_op_attribute(step->op, "activations");
-    bool is_usual = !simd_input(step, PEEPHOLES) && !ebb_op_int(step->op, "input_forget") &&
+    bool is_usual = !ebb_input_of(step, PEEPHOLES) && !ebb_op_int(step->op, "input_forget") &&
                     isinf(ebb_op_float(step->op, "clip"));
     for (int64_t i = 0; i < functions->count; i++) {
         is_usual =
@@ -298,7 +298,7 @@ static ebb_status create_recurrent(const ebb_step *step, ebb_allocator *allocato
         return EBB_ERROR_MEMORY;
     }
     out_created->instance = weights;
-    out_created->packed_inputs = SIMD_INPUT(W) | SIMD_INPUT(R);
+    out_created->packed_inputs = EBB_INPUT(W) | EBB_INPUT(R);
     return EBB_OK;
 }
 
@@ -317,11 +317,11 @@ static recurrence describe(const ebb_step *step) {
     job.work.cycles = (double)(job.directions * job.cell->gates) *
                       (simd_product_cycles(&job.weights->from_input, rows) +
                        4 * simd_product_cycles(&job.weights->from_state, rows));
-    const int64_t threads = simd_divide_up(simd_threads_for(step, job.work.cycles), job.directions);
-    job.member_groups = simd_clamp(threads, simd_divide_up(job.batch, MOST_MEMBERS), job.batch);
+    const int64_t threads = ebb_divide_up(simd_threads_for(step, job.work.cycles), job.directions);
+    job.member_groups = ebb_clamp(threads, ebb_divide_up(job.batch, MOST_MEMBERS), job.batch);
     job.work.count = job.directions * job.member_groups;
     job.work.slot_floats =
-        (3 * simd_min(job.batch, MOST_MEMBERS) + job.cell->gates * simd_min(rows, ROWS_TOGETHER)) *
+        (3 * ebb_min(job.batch, MOST_MEMBERS) + job.cell->gates * ebb_min(rows, ROWS_TOGETHER)) *
         job.size;
     job.work.multiplies = true;
     job.work.run = run_sequences;

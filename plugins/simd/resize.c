@@ -89,7 +89,7 @@ static void resize_line(const void *argument, int64_t item, float *slot) {
 }
 
 static int64_t most_taps(const ebb_resize *resize, int32_t axis) {
-    return resize->radius > 0 ? simd_max(ebb_resize_most_taps(resize, axis), 1) : 1;
+    return resize->radius > 0 ? ebb_max(ebb_resize_most_taps(resize, axis), 1) : 1;
 }
 
 /* False if a tile of the input is too small. */
@@ -186,7 +186,7 @@ static ebb_status run_resize(const ebb_step *step, ebb_error *error) {
 
 const ebb_kernel simd_resize_kernels[] = {
     {.op = "Resize",
-     .layouts = SIMD_ANY_LAYOUT,
+     .layouts = EBB_ANY_LAYOUT,
      .accept = accept_resize,
      .measure = measure_resize,
      .run = run_resize,

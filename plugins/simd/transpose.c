@@ -21,12 +21,12 @@ typedef struct transposition {
 static void copy_tile(const void *argument, int64_t item, float *slot) {
     (void)slot;
     const transposition *job = argument;
-    const int64_t tiles_along = simd_divide_up(job->along.size, job->tile_along);
-    const int64_t tiles_across = simd_divide_up(job->across.size, job->tile_across);
+    const int64_t tiles_along = ebb_divide_up(job->along.size, job->tile_along);
+    const int64_t tiles_across = ebb_divide_up(job->across.size, job->tile_across);
     const int64_t i = item % tiles_along * job->tile_along;
     const int64_t j = item / tiles_along % tiles_across * job->tile_across;
-    const int64_t along = simd_min(job->tile_along, job->along.size - i);
-    const int64_t across = simd_min(job->tile_across, job->across.size - j);
+    const int64_t along = ebb_min(job->tile_along, job->along.size - i);
+    const int64_t across = ebb_min(job->tile_across, job->across.size - j);
     ebb_cursor plane;
     ebb_cursor_seek(&job->planes, item / tiles_along / tiles_across, &plane);
     const word *from = job->from + plane.from + i * job->along.from + j * job->across.from;
@@ -53,12 +53,12 @@ static void copy(const ebb_step *step, const ebb_walk *walk) {
             job.planes.axes[job.planes.rank++] = walk->axes[i];
         }
     }
-    const int64_t side = job.along.from == 1 ? 1 : simd_min(job.across.size, TILE_SIDE);
-    job.tile_along = simd_min(job.along.size, simd_round_up(TILE_ELEMENTS / side, SIMD_TURN_SIDE));
-    job.tile_across = simd_round_up(simd_divide_up(TILE_ELEMENTS, job.tile_along), SIMD_TURN_SIDE);
+    const int64_t side = job.along.from == 1 ? 1 : ebb_min(job.across.size, TILE_SIDE);
+    job.tile_along = ebb_min(job.along.size, simd_round_up(TILE_ELEMENTS / side, SIMD_TURN_SIDE));
+    job.tile_across = simd_round_up(ebb_divide_up(TILE_ELEMENTS, job.tile_along), SIMD_TURN_SIDE);
     const simd_work work = {.count = ebb_walk_elements(&job.planes) *
-                                     simd_divide_up(job.along.size, job.tile_along) *
-                                     simd_divide_up(job.across.size, job.tile_across),
+                                     ebb_divide_up(job.along.size, job.tile_along) *
+                                     ebb_divide_up(job.across.size, job.tile_across),
                             .cycles = (double)ebb_walk_elements(walk),
                             .run = copy_tile};
     simd_work_run(step, &work, &job);
@@ -100,7 +100,7 @@ const ebb_kernel simd_transpose_kernels[] = {
     {.op = "Transpose", .accept = accept_words, .run = run_transpose},
     {.domain = "ebb",
      .op = "Reorder",
-     .layouts = SIMD_ANY_LAYOUT,
+     .layouts = EBB_ANY_LAYOUT,
      .accept = accept_words,
      .run = run_reorder},
     {0},

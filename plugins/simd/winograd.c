@@ -16,7 +16,7 @@ typedef struct box {
 } box;
 
 static int64_t channels_in(const simd_winograd *plan, int64_t block) {
-    return simd_min(plan->convolution->window.channels - block * BLOCK, BLOCK);
+    return ebb_min(plan->convolution->window.channels - block * BLOCK, BLOCK);
 }
 
 /* ---- Inputs and weights ---- */
@@ -219,7 +219,7 @@ static void multiply_panel(const box *self, int64_t panel, simd_range columns,
         how->shares_weights ? shared_weights(plan, panel) : self->slot + plan->slot.weights;
     for (int64_t first = 0; first < how->channel_blocks; first += how->blocks_together) {
         const simd_range blocks = {first,
-                                   simd_min(how->blocks_together, how->channel_blocks - first)};
+                                   ebb_min(how->blocks_together, how->channel_blocks - first)};
         const pieces next_weights = weights_after(self, panel, first + blocks.count - 1);
         if (!how->shares_weights) {
             transform_weights(plan, columns, blocks, weights);
@@ -267,11 +267,11 @@ static void write_outputs(const box *self, simd_range columns) {
             self->routines->transform_products(&job);
         }
         const int64_t top = (self->rows.first + row) * how->y_outputs;
-        for (int64_t i = 0; i < simd_min(how->y_outputs, height - top); i++) {
+        for (int64_t i = 0; i < ebb_min(how->y_outputs, height - top); i++) {
             const simd_destination to = simd_destination_at(
                 &convolution->to, (self->image * height + top + i) * length + left, columns.first);
             self->routines->finish(staging + i * job.to.y_pitch, width,
-                                   simd_min(self->spans.count * span, length - left), columns.count,
+                                   ebb_min(self->spans.count * span, length - left), columns.count,
                                    &to);
         }
     }
@@ -296,7 +296,7 @@ static box box_of(const simd_winograd *plan, int64_t item, float *slot) {
 static void convolve_box(const void *argument, int64_t item, float *slot) {
     const simd_winograd *plan = argument;
     const box self = box_of(plan, item, slot);
-    const box next = box_of(plan, simd_min(item + 1, plan->work.count - 1), NULL);
+    const box next = box_of(plan, ebb_min(item + 1, plan->work.count - 1), NULL);
     const pieces next_inputs = inputs_of(&next);
     transform_inputs(&self);
     for (int64_t i = 0, panel = self.panels.first; i < self.panels.count; i++, panel++) {

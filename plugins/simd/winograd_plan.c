@@ -30,22 +30,22 @@ static bool find_scheme(const simd_convolution *convolution, simd_scheme *out_sc
                        .x_taps = x->taps <= SIMD_WINOGRAD_MOST_TAPS ? x->taps : CHUNK_TAPS,
                        .phases = x->dilation,
                        .y_outputs = is_square ? OUTPUTS : 1,
-                       .channel_blocks = simd_divide_up(convolution->window.channels, BLOCK)};
-    how.chunks = simd_divide_up(x->taps, how.x_taps);
+                       .channel_blocks = ebb_divide_up(convolution->window.channels, BLOCK)};
+    how.chunks = ebb_divide_up(x->taps, how.x_taps);
     how.y_points = how.y_outputs + how.y_taps - 1;
     how.x_points = OUTPUTS + how.x_taps - 1;
     how.points = how.y_points * how.x_points;
-    how.panel_width = simd_divide_up(weights->vectors, weights->panels) * weights->routines->lanes;
+    how.panel_width = ebb_divide_up(weights->vectors, weights->panels) * weights->routines->lanes;
     const int64_t block_floats = how.chunks * BLOCK * how.panel_width;
     how.shares_weights =
         how.channel_blocks * how.chunks * BLOCK <= SIMD_MOST_DEPTH_BLOCK &&
         weights->panels * how.points * how.channel_blocks * block_floats <= SHARED_WEIGHTS;
-    const int64_t together = simd_clamp(WEIGHT_BLOCK / (how.points * block_floats), 1,
-                                        SIMD_MOST_DEPTH_BLOCK / (how.chunks * BLOCK));
+    const int64_t together = ebb_clamp(WEIGHT_BLOCK / (how.points * block_floats), 1,
+                                       SIMD_MOST_DEPTH_BLOCK / (how.chunks * BLOCK));
     how.blocks_together =
         how.shares_weights
             ? how.channel_blocks
-            : simd_divide_up(how.channel_blocks, simd_divide_up(how.channel_blocks, together));
+            : ebb_divide_up(how.channel_blocks, ebb_divide_up(how.channel_blocks, together));
     how.weight_pitch = how.blocks_together * block_floats + SIMD_STAGGER;
     *out_scheme = how;
     return true;
@@ -64,19 +64,19 @@ static simd_winograd_slot slot_of(const simd_scheme *how, int64_t channels, int6
         how->y_outputs * (OUTPUTS * row_tiles * how->panel_width + SIMD_STAGGER);
     const int64_t patch =
         how->y_points * simd_inputs_under(how, spans) * channels + SIMD_MOST_LANES;
-    parts.floats = simd_whole_lines(simd_max(parts.staging + staging, parts.weights + patch));
+    parts.floats = simd_whole_lines(ebb_max(parts.staging + staging, parts.weights + patch));
     return parts;
 }
 
 static void cut_into_boxes(simd_winograd *job, int64_t tiles) {
-    const int64_t spans = simd_clamp(tiles / job->scheme.phases, 1, job->spans);
-    const int64_t rows = simd_clamp(tiles / (spans * job->scheme.phases), 1, job->tile_rows);
-    job->row_groups = simd_divide_up(job->tile_rows, rows);
-    job->line_parts = simd_divide_up(job->spans, spans);
+    const int64_t spans = ebb_clamp(tiles / job->scheme.phases, 1, job->spans);
+    const int64_t rows = ebb_clamp(tiles / (spans * job->scheme.phases), 1, job->tile_rows);
+    job->row_groups = ebb_divide_up(job->tile_rows, rows);
+    job->line_parts = ebb_divide_up(job->spans, spans);
     job->boxes = job->convolution->window.images * job->row_groups * job->line_parts;
     job->slot = slot_of(&job->scheme, job->convolution->window.channels,
-                        simd_divide_up(job->tile_rows, job->row_groups),
-                        simd_divide_up(job->spans, job->line_parts));
+                        ebb_divide_up(job->tile_rows, job->row_groups),
+                        ebb_divide_up(job->spans, job->line_parts));
 }
 
 /* The transforms are limited by the second-level cache, at a few cycles for each vector. */
@@ -88,7 +88,7 @@ static double cycles_of(const simd_winograd *job) {
     const double tiles = (double)(window->images * job->tile_rows * job->spans * how->phases);
     const double weight_vectors = (double)(how->chunks * window->channels * weights->vectors);
     const double pixel_vectors =
-        (double)(simd_divide_up(window->channels, weights->routines->lanes) + weights->vectors);
+        (double)(ebb_divide_up(window->channels, weights->routines->lanes) + weights->vectors);
     return (double)how->points *
            (tiles * (0.6 * weight_vectors + transform * pixel_vectors) +
             (how->shares_weights ? 1 : (double)job->boxes) * transform * weight_vectors +
@@ -100,12 +100,12 @@ static int64_t good_tiles(const simd_scheme *how) {
     const int64_t products = how->points * how->panel_width;
     const int64_t tiles = how->shares_weights
                               ? BOX_BESIDE_SHARED_WEIGHTS / (inputs + products)
-                              : simd_min(BOX_PRODUCTS / products, BOX_INPUTS / inputs);
+                              : ebb_min(BOX_PRODUCTS / products, BOX_INPUTS / inputs);
     /* The inputs of the later chunks are transformed again by the next box. */
-    return simd_clamp(tiles,
-                      simd_max(how->shares_weights ? FEWEST_TILES / 2 : FEWEST_TILES,
-                               4 * (how->chunks - 1) * how->phases),
-                      MOST_TILES);
+    return ebb_clamp(tiles,
+                     ebb_max(how->shares_weights ? FEWEST_TILES / 2 : FEWEST_TILES,
+                             4 * (how->chunks - 1) * how->phases),
+                     MOST_TILES);
 }
 
 /* Whether the method pays depends on neither the threads nor the workspace. */
@@ -117,8 +117,8 @@ static bool plan(const simd_convolution *convolution, simd_winograd *job) {
     const simd_scheme *how = &job->scheme;
     const simd_window *window = &convolution->window;
     const simd_matrix *weights = convolution->weights;
-    job->tile_rows = simd_divide_up(window->axes[SIMD_Y].outputs, how->y_outputs);
-    job->spans = simd_divide_up(window->axes[SIMD_X].outputs, OUTPUTS * how->phases);
+    job->tile_rows = ebb_divide_up(window->axes[SIMD_Y].outputs, how->y_outputs);
+    job->spans = ebb_divide_up(window->axes[SIMD_X].outputs, OUTPUTS * how->phases);
     int64_t tiles = good_tiles(how);
     cut_into_boxes(job, tiles);
     job->work.cycles = cycles_of(job);
@@ -137,7 +137,7 @@ static bool plan(const simd_convolution *convolution, simd_winograd *job) {
         if (job->cut.panel_groups < weights->panels && weights->columns > 2 * tiles) {
             job->cut.panel_groups++;
         } else if (tiles > 8) {
-            tiles -= simd_divide_up(tiles, 8);
+            tiles -= ebb_divide_up(tiles, 8);
             cut_into_boxes(job, tiles);
         } else {
             break;
@@ -160,7 +160,7 @@ void simd_winograd_measure(const simd_convolution *convolution, ebb_needs *needs
         ebb_needs own;
         simd_work_measure(convolution->step, &job.work, 0, &own);
         const int64_t least =
-            simd_max((int64_t)job.least_bytes, (int64_t)needs->least_workspace_bytes);
-        needs->preferred_workspace_bytes = simd_max((int64_t)own.preferred_workspace_bytes, least);
+            ebb_max((int64_t)job.least_bytes, (int64_t)needs->least_workspace_bytes);
+        needs->preferred_workspace_bytes = ebb_max((int64_t)own.preferred_workspace_bytes, least);
     }
 }

@@ -55,7 +55,7 @@ static ebb_status run(const ebb_step *step, ebb_error *error) {
     (void)error;
     const ebb_operand *output = step->outputs[0];
     uint32_t bits = 1;
-    for (int64_t i = 0, count = cuda_length(output); i < count; i++) {
+    for (int64_t i = 0, count = ebb_length_of(output); i < count; i++) {
         bits = bits * 1664525 + 1013904223;
         if (output->dtype == EBB_FLOAT16) {
             ((uint16_t *)output->data)[i] = (uint16_t)(0x3800 | bits >> 22 | (bits >> 6 & 0x8000));

@@ -17,8 +17,9 @@ static int32_t accept_attention(const ebb_step *step) {
 static cuda_heads heads_of(const ebb_step *step, const ebb_operand *operand, const char *counter) {
     const int64_t *dims = operand->dims;
     if (operand->rank == 4) {
-        return (cuda_heads){cuda_data(operand),       dims[1],           dims[2], dims[3],
-                            cuda_span(operand, 1, 4), dims[2] * dims[3], dims[3]};
+        return (cuda_heads){
+            cuda_data(operand), dims[1], dims[2], dims[3], ebb_dims_product(operand, 1, 4),
+            dims[2] * dims[3],  dims[3]};
     }
     const int64_t heads = ebb_op_int(step->op, counter);
     const int64_t size = dims[2] / heads; // NOLINT(clang-analyzer-core.DivideZero): the core checks
@@ -39,18 +40,18 @@ static ebb_status run_attention(const ebb_step *step, ebb_error *error) {
     };
     job.scale = ebb_op_attribute(step->op, "scale")
                     ? ebb_op_float(step->op, "scale")
-                    : 1 / sqrtf((float)cuda_max(job.queries.size, 1));
+                    : 1 / sqrtf((float)ebb_max(job.queries.size, 1));
     job.visible_keys = job.keys.tokens;
     if (mask) {
         const int64_t length = mask->dims[mask->rank - 1];
         if (length != 1 || !ebb_op_int(step->op, "mask_broadcasts")) {
-            job.visible_keys = cuda_min(length, job.keys.tokens);
+            job.visible_keys = ebb_min(length, job.keys.tokens);
         }
         ebb_broadcast_strides(mask, 4, job.mask_strides);
     }
     job.tasks = step->outputs[0]->dims[0] * job.results.heads *
-                cuda_divide_up(job.results.tokens, CUDA_QUERY_TILE) *
-                cuda_divide_up(job.results.size, CUDA_VALUE_TILE);
+                ebb_divide_up(job.results.tokens, CUDA_QUERY_TILE) *
+                ebb_divide_up(job.results.size, CUDA_VALUE_TILE);
     return CUDA_LAUNCH(step, attend, &job, job.tasks, CUDA_THREADS, error);
 }
 

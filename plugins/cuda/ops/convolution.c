@@ -14,7 +14,7 @@ typedef struct convolution_state {
 static int32_t accept_convolution(const ebb_step *step) {
     const ebb_operand *weights = step->inputs[WEIGHTS];
     return cuda_accept_real(step) && step->window && weights->constant &&
-           cuda_length(weights) > 0 && ebb_op_activation(step->op).kind != EBB_ACTIVATION_UNKNOWN;
+           ebb_length_of(weights) > 0 && ebb_op_activation(step->op).kind != EBB_ACTIVATION_UNKNOWN;
 }
 
 /* cuDNN fuses nothing with these, and its first choice for them is often its slowest engine. */
@@ -28,8 +28,8 @@ static ebb_status create_convolution(const ebb_step *step, ebb_allocator *alloca
                                      ebb_created *out_created, ebb_error *error) {
     const ebb_operand *weights = step->inputs[WEIGHTS];
     const size_t element = ebb_dtype_bytes(weights->dtype);
-    const int64_t count = cuda_length(weights);
-    const int64_t taps = cuda_span(weights, 2, weights->rank);
+    const int64_t count = ebb_length_of(weights);
+    const int64_t taps = ebb_dims_product(weights, 2, weights->rank);
     const int64_t inner = weights->dims[is_depthwise(step) ? 0 : 1];
     const char *source = weights->data;
     char *packed = NULL;
@@ -49,16 +49,16 @@ static ebb_status create_convolution(const ebb_step *step, ebb_allocator *alloca
                          &address, error));
     allocator->release(allocator, packed);
     out_created->instance = cuda_pointer_to(address);
-    out_created->packed_inputs = CUDA_INPUT(WEIGHTS);
+    out_created->packed_inputs = EBB_INPUT(WEIGHTS);
     return EBB_OK;
 }
 
 /* cuDNN's compiled engines fuse only what includes a bias, and only going forward. */
 static uint32_t parts_to_fuse(const ebb_step *step) {
-    if (cuda_variant(step) || !cuda_input(step, BIAS)) {
+    if (cuda_variant(step) || !ebb_input_of(step, BIAS)) {
         return 0;
     }
-    return CUDA_WITH_BIAS | (cuda_input(step, RESIDUAL) ? CUDA_WITH_RESIDUAL : 0) |
+    return CUDA_WITH_BIAS | (ebb_input_of(step, RESIDUAL) ? CUDA_WITH_RESIDUAL : 0) |
            (ebb_op_activation(step->op).kind == EBB_ACTIVATION_RELU ? CUDA_WITH_RELU : 0);
 }
 
@@ -71,11 +71,11 @@ static ebb_status measure_convolution(const ebb_step *step, ebb_needs *out_needs
                                       ebb_error *error) {
     (void)error;
     const ebb_operand *input = step->inputs[DATA];
-    if (is_depthwise(step) || cuda_length(input) == 0) {
+    if (is_depthwise(step) || ebb_length_of(input) == 0) {
         return EBB_OK;
     }
-    const int64_t elements =
-        cuda_length(input) + cuda_length(step->inputs[WEIGHTS]) + cuda_length(step->outputs[0]);
+    const int64_t elements = ebb_length_of(input) + ebb_length_of(step->inputs[WEIGHTS]) +
+                             ebb_length_of(step->outputs[0]);
     cuda_ask_for_workspace(step, elements * ebb_dtype_bytes(input->dtype), out_needs);
     const cuda_convolution key = cuda_convolution_of(step);
     memcpy(out_needs->key, &key, sizeof key);
@@ -134,7 +134,7 @@ static ebb_status run_engine(const ebb_step *step, const cuda_window_arguments *
     CUDA_TRY(status);
     int64_t dims[EBB_MAX_RANK];
     const ebb_operand bias = cuda_by_channel(step->outputs[0], job->from.dtype, job->bias, dims);
-    const cuda_epilogue epilogue = {job->bias ? &bias : NULL, 1, cuda_input(step, RESIDUAL),
+    const cuda_epilogue epilogue = {job->bias ? &bias : NULL, 1, ebb_input_of(step, RESIDUAL),
                                     job->activation};
     return cuda_finish(step, epilogue, state->engine.fused, error);
 }
@@ -145,8 +145,8 @@ static ebb_status run_convolution(const ebb_step *step, ebb_error *error) {
     const cuda_window_arguments job = {.window = cuda_window_of(step),
                                        .to = cuda_data(output),
                                        .weights = cuda_address_of(step->instance),
-                                       .bias = cuda_data(cuda_input(step, BIAS)),
-                                       .residual = cuda_data(cuda_input(step, RESIDUAL)),
+                                       .bias = cuda_data(ebb_input_of(step, BIAS)),
+                                       .residual = cuda_data(ebb_input_of(step, RESIDUAL)),
                                        .from = cuda_tensor_of(step->inputs[DATA]),
                                        .activation = cuda_activation(step->op),
                                        .transposed = cuda_variant(step)};
@@ -155,11 +155,11 @@ static ebb_status run_convolution(const ebb_step *step, ebb_error *error) {
     }
     return state && state->engine.plan
                ? run_engine(step, &job, error)
-               : CUDA_LAUNCH(step, convolve, &job, cuda_length(output), 1, error);
+               : CUDA_LAUNCH(step, convolve, &job, ebb_length_of(output), 1, error);
 }
 
 #define CONVOLVES(in_domain, name)                                                                 \
-    .domain = (in_domain), .op = (name), .layouts = CUDA_CHANNELS_LAST,                            \
+    .domain = (in_domain), .op = (name), .layouts = EBB_ONLY_CHANNELS_LAST,                        \
     .accept = accept_convolution, .create = create_convolution, .measure = measure_convolution,    \
     .specialize = specialize_convolution, .destroy_state = destroy_convolution_state,              \
     .run = run_convolution, .narrowing = EBB_NARROW_ALWAYS

@@ -63,8 +63,8 @@ static ebb_status transpose(const ebb_step *step, const cuda_copy_arguments *cop
     cuda_walk *matrices = &job.matrices.walk;
     matrices->axes[0].size = matrices->axes[axis].size = 1;
     cuda_walk_simplify(matrices);
-    const int64_t squares = matrices->count * cuda_divide_up(job.rows, CUDA_TILE) *
-                            cuda_divide_up(job.columns, CUDA_TILE);
+    const int64_t squares = matrices->count * ebb_divide_up(job.rows, CUDA_TILE) *
+                            ebb_divide_up(job.columns, CUDA_TILE);
     return CUDA_LAUNCH(step, transpose, &job, squares, CUDA_THREADS, error);
 }
 

@@ -32,15 +32,15 @@ static ebb_status run_map(const ebb_step *step, ebb_error *error) {
     } else if (strcmp(ebb_op_string(step->op, "approximate"), "tanh") == 0) {
         function.formula = CUDA_GELU_TANH;
     }
-    return cuda_map(step, function, step->outputs[0], step->inputs[0], cuda_input(step, 1),
-                    cuda_input(step, 2), error);
+    return cuda_map(step, function, step->outputs[0], step->inputs[0], ebb_input_of(step, 1),
+                    ebb_input_of(step, 2), error);
 }
 
 static ebb_status run_chain(const ebb_step *step, ebb_error *error) {
     const ebb_operand *result = step->outputs[0];
     const cuda_function function = {
         step->input_count > 1 ? (cuda_formula)cuda_variant(step) : CUDA_IDENTITY, 0, 0};
-    CUDA_TRY(cuda_map(step, function, result, step->inputs[0], cuda_input(step, 1), NULL, error));
+    CUDA_TRY(cuda_map(step, function, result, step->inputs[0], ebb_input_of(step, 1), NULL, error));
     for (uint32_t i = 2; i < step->input_count; i++) {
         CUDA_TRY(cuda_map(step, function, result, result, step->inputs[i], NULL, error));
     }
@@ -52,8 +52,8 @@ static ebb_status run_chain(const ebb_step *step, ebb_error *error) {
         {.op = (name),                                                                             \
          .accept = accept_map,                                                                     \
          .run = run_map,                                                                           \
-         .layouts = CUDA_ANY_LAYOUT,                                                               \
-         .in_place_inputs = CUDA_INPUT(0) | CUDA_INPUT(1) | CUDA_INPUT(2),                         \
+         .layouts = EBB_ANY_LAYOUT,                                                                \
+         .in_place_inputs = EBB_INPUT(0) | EBB_INPUT(1) | EBB_INPUT(2),                            \
          .narrowing = (narrows)},                                                                  \
             (formula)                                                                              \
     }
@@ -64,8 +64,8 @@ static ebb_status run_chain(const ebb_step *step, ebb_error *error) {
         {.op = (name),                                                                             \
          .accept = accept_map,                                                                     \
          .run = run_chain,                                                                         \
-         .layouts = CUDA_ANY_LAYOUT,                                                               \
-         .in_place_inputs = CUDA_INPUT(0) | CUDA_INPUT(1),                                         \
+         .layouts = EBB_ANY_LAYOUT,                                                                \
+         .in_place_inputs = EBB_INPUT(0) | EBB_INPUT(1),                                           \
          .narrowing = EBB_NARROW_TO_FOLLOW},                                                       \
             (formula)                                                                              \
     }

@@ -55,7 +55,7 @@ static ebb_status launch(const ebb_step *step, indexing *self, ebb_error *error)
 }
 
 static ebb_status run_gather(const ebb_step *step, ebb_error *error) {
-    const int32_t axis = cuda_axis(step);
+    const int32_t axis = ebb_axis_attribute(step);
     const int32_t listed = step->inputs[INDICES]->rank;
     indexing self;
     begin(step, axis, 1, &self);
@@ -66,7 +66,7 @@ static ebb_status run_gather(const ebb_step *step, ebb_error *error) {
 }
 
 static ebb_status run_elements(const ebb_step *step, ebb_error *error) {
-    const int32_t axis = cuda_axis(step);
+    const int32_t axis = ebb_axis_attribute(step);
     indexing self;
     begin(step, axis, 1, &self);
     follow(&self, IN_INDICES, 0, 0, self.items->rank);
@@ -94,7 +94,7 @@ static int32_t accept_scatter(const ebb_step *step) {
 
 #define GATHERS(name, function) .op = (name), .run = (function), .narrowing = EBB_NARROW_TO_FOLLOW
 #define SCATTERS(name, function)                                                                   \
-    GATHERS(name, function), .accept = accept_scatter, .in_place_inputs = CUDA_INPUT(DATA)
+    GATHERS(name, function), .accept = accept_scatter, .in_place_inputs = EBB_INPUT(DATA)
 
 const cuda_op cuda_indexing_ops[] = {
     {{GATHERS("Gather", run_gather)}, false},

@@ -58,7 +58,7 @@ static uint32_t alignment_over(const cuda_walk *batches, ebb_dtype dtype) {
 /* The library's bias is one row, and its Relu comes last. */
 static uint32_t parts_to_fuse(const cuda_epilogue *epilogue, int64_t columns) {
     const ebb_operand *bias = epilogue->bias;
-    const bool takes_bias = bias && epilogue->bias_scale == 1 && cuda_length(bias) == columns &&
+    const bool takes_bias = bias && epilogue->bias_scale == 1 && ebb_length_of(bias) == columns &&
                             bias->rank > 0 && bias->dims[bias->rank - 1] == columns;
     const bool takes_relu = epilogue->activation.formula == CUDA_RELU && (takes_bias || !bias);
     return (takes_bias ? CUDA_WITH_BIAS : 0) | (epilogue->residual ? CUDA_WITH_RESIDUAL : 0) |
@@ -75,8 +75,8 @@ static matmul describe(const ebb_step *step) {
                     .transposes_right = ebb_op_int(step->op, "transB") != 0,
                     .allows_tf32 = step->op->precision != EBB_PRECISION_FP32},
         .scale = is_gemm ? ebb_op_float(step->op, "alpha") : 1,
-        .epilogue = {cuda_input(step, BIAS), is_gemm ? ebb_op_float(step->op, "beta") : 1,
-                     cuda_input(step, RESIDUAL), cuda_activation(step->op)},
+        .epilogue = {ebb_input_of(step, BIAS), is_gemm ? ebb_op_float(step->op, "beta") : 1,
+                     ebb_input_of(step, RESIDUAL), cuda_activation(step->op)},
     };
     cuda_product *product = &self.product;
     product->depth = left->dims[left->rank - 1 - product->transposes_left];
@@ -106,7 +106,7 @@ static ebb_status measure_matmul(const ebb_step *step, ebb_needs *out_needs, ebb
     if (key.depth == 0 || (key.rows | key.columns | key.depth | key.batch) > INT32_MAX) {
         return EBB_OK;
     }
-    cuda_ask_for_workspace(step, 4 * cuda_length(step->outputs[0]) * sizeof(float), out_needs);
+    cuda_ask_for_workspace(step, 4 * ebb_length_of(step->outputs[0]) * sizeof(float), out_needs);
     memcpy(out_needs->key, &key, sizeof key);
     out_needs->key_bytes = sizeof key;
     out_needs->state_bytes = sizeof(matmul_state);

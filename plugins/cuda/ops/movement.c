@@ -3,10 +3,6 @@
 
 enum { TO, FROM };
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most) {
-    return cuda_min(cuda_max(value, least), most);
-}
-
 /* The variant is the input that has the elements. */
 static ebb_status run_broadcast(const ebb_step *step, ebb_error *error) {
     return cuda_broadcast(step, step->inputs[cuda_variant(step)], error);
@@ -20,14 +16,14 @@ static ebb_status run_transpose(const ebb_step *step, ebb_error *error) {
     cuda_walk walk = cuda_walk_over(output->dims, output, output);
     for (int32_t axis = 0; axis < walk.rank; axis++) {
         const int64_t source = perm && perm->count ? perm->ints[axis] : -1 - axis;
-        walk.axes[axis].strides[FROM] = strides[cuda_from_end(source, walk.rank)];
+        walk.axes[axis].strides[FROM] = strides[ebb_from_end(source, walk.rank)];
     }
     return cuda_copy(step, walk, output, 0, step->inputs[0], 0, error);
 }
 
 static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
     const ebb_operand *output = step->outputs[0];
-    const int32_t axis = cuda_axis(step);
+    const int32_t axis = ebb_axis_attribute(step);
     for (int64_t i = 0, position = 0; i < step->input_count;
          position += step->inputs[i++]->dims[axis]) {
         const ebb_operand *part = step->inputs[i];
@@ -40,8 +36,8 @@ static ebb_status run_concat(const ebb_step *step, ebb_error *error) {
 
 static ebb_status run_split(const ebb_step *step, ebb_error *error) {
     const ebb_operand *input = step->inputs[0];
-    const ebb_operand *sizes = cuda_input(step, 1);
-    const int32_t axis = cuda_axis(step);
+    const ebb_operand *sizes = ebb_input_of(step, 1);
+    const int32_t axis = ebb_axis_attribute(step);
     int64_t position = 0;
     for (uint32_t i = 0; i < step->output_count; i++) {
         const ebb_operand *part = step->outputs[i];
@@ -50,8 +46,8 @@ static ebb_status run_split(const ebb_step *step, ebb_error *error) {
             CUDA_TRY(cuda_copy(step, walk, part, 0, input, position * walk.axes[axis].strides[FROM],
                                error));
         }
-        position += cuda_length(sizes) ? cuda_integer_at(sizes, i)
-                                       : cuda_divide_up(input->dims[axis], step->output_count);
+        position += ebb_length_of(sizes) ? cuda_integer_at(sizes, i)
+                                         : ebb_divide_up(input->dims[axis], step->output_count);
     }
     return EBB_OK;
 }
@@ -62,13 +58,13 @@ static ebb_status run_slice(const ebb_step *step, ebb_error *error) {
     const ebb_operand *output = step->outputs[0];
     cuda_walk walk = cuda_walk_over(output->dims, output, inputs[DATA]);
     int64_t offset = 0;
-    for (int64_t i = 0; i < cuda_length(inputs[STARTS]); i++) {
+    for (int64_t i = 0; i < ebb_length_of(inputs[STARTS]); i++) {
         const int64_t axis =
-            inputs[AXES] ? cuda_from_end(cuda_integer_at(inputs[AXES], i), walk.rank) : i;
+            inputs[AXES] ? ebb_from_end(cuda_integer_at(inputs[AXES], i), walk.rank) : i;
         const int64_t size = inputs[DATA]->dims[axis];
         int64_t *stride = &walk.axes[axis].strides[FROM];
-        offset +=
-            *stride * clamp(cuda_from_end(cuda_integer_at(inputs[STARTS], i), size), 0, size - 1);
+        offset += *stride *
+                  ebb_clamp(ebb_from_end(cuda_integer_at(inputs[STARTS], i), size), 0, size - 1);
         *stride *= inputs[STEPS] && output->dims[axis] > 1 ? cuda_integer_at(inputs[STEPS], i) : 1;
     }
     return cuda_copy(step, walk, output, 0, inputs[DATA], offset, error);
@@ -113,7 +109,7 @@ static void describe_padding(const ebb_step *step, cuda_pad_arguments *job,
     ebb_strides(input, strides);
     *job = (cuda_pad_arguments){.to = cuda_data(output),
                                 .from = cuda_data(input),
-                                .count = cuda_length(output),
+                                .count = ebb_length_of(output),
                                 .element_bytes = (int32_t)ebb_dtype_bytes(output->dtype),
                                 .mode = CUDA_PAD_WRAP,
                                 .rank = output->rank};
@@ -139,22 +135,22 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
                                         [CUDA_PAD_WRAP] = "wrap",
                                         NULL};
     const ebb_operand *pads = step->inputs[1];
-    const ebb_operand *listed = cuda_input(step, 3);
+    const ebb_operand *listed = ebb_input_of(step, 3);
     cuda_pad_arguments job;
     cuda_padded_axis *axes[EBB_MAX_RANK];
     describe_padding(step, &job, axes);
     job.mode = cuda_choice(step, "mode", modes);
-    job.filler = cuda_length(cuda_input(step, 2)) ? cuda_data(step->inputs[2]) : 0;
-    const int64_t count = cuda_length(pads) / 2;
+    job.filler = ebb_length_of(ebb_input_of(step, 2)) ? cuda_data(step->inputs[2]) : 0;
+    const int64_t count = ebb_length_of(pads) / 2;
     for (int64_t i = 0; i < count; i++) {
         // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the core checks the axes
         cuda_padded_axis *axis =
-            axes[listed ? cuda_from_end(cuda_integer_at(listed, i), job.rank) : i];
+            axes[listed ? ebb_from_end(cuda_integer_at(listed, i), job.rank) : i];
         const int64_t before = cuda_integer_at(pads, i);
-        axis->added = cuda_max(before, 0);
-        axis->cropped = -clamp(before, -axis->kept, 0);
-        axis->kept += clamp(cuda_integer_at(pads, count + i), -axis->kept, 0) - axis->cropped;
-        axis->kept = cuda_max(axis->kept, 0);
+        axis->added = ebb_max(before, 0);
+        axis->cropped = -ebb_clamp(before, -axis->kept, 0);
+        axis->kept += ebb_clamp(cuda_integer_at(pads, count + i), -axis->kept, 0) - axis->cropped;
+        axis->kept = ebb_max(axis->kept, 0);
     }
     return CUDA_LAUNCH(step, pad, &job, job.count, 1, error);
 }
@@ -162,16 +158,16 @@ static ebb_status run_pad(const ebb_step *step, ebb_error *error) {
 #define MOVES(name, function) .op = (name), .run = (function), .narrowing = EBB_NARROW_TO_FOLLOW
 
 const cuda_op cuda_movement_ops[] = {
-    {{MOVES("Concat", run_concat), .layouts = CUDA_ANY_LAYOUT}, 0},
+    {{MOVES("Concat", run_concat), .layouts = EBB_ANY_LAYOUT}, 0},
     {{.op = "ConstantOfShape", .run = run_broadcast, .reads_origins = 1}, 1},
-    {{MOVES("DepthToSpace", run_blocks), .layouts = CUDA_ANY_LAYOUT}, true},
-    {{MOVES("Expand", run_broadcast), .in_place_inputs = CUDA_INPUT(0), .reads_origins = 1}, 0},
-    {{MOVES("Pad", run_pad), .layouts = CUDA_ANY_LAYOUT}, 0},
+    {{MOVES("DepthToSpace", run_blocks), .layouts = EBB_ANY_LAYOUT}, true},
+    {{MOVES("Expand", run_broadcast), .in_place_inputs = EBB_INPUT(0), .reads_origins = 1}, 0},
+    {{MOVES("Pad", run_pad), .layouts = EBB_ANY_LAYOUT}, 0},
     {{MOVES("Slice", run_slice)}, 0},
-    {{MOVES("SpaceToDepth", run_blocks), .layouts = CUDA_ANY_LAYOUT}, false},
+    {{MOVES("SpaceToDepth", run_blocks), .layouts = EBB_ANY_LAYOUT}, false},
     {{MOVES("Split", run_split)}, 0},
     {{MOVES("Tile", run_tile)}, 0},
     {{MOVES("Transpose", run_transpose)}, 0},
-    {{.domain = "ebb", .op = "Reorder", .run = run_broadcast, .layouts = CUDA_ANY_LAYOUT}, 0},
+    {{.domain = "ebb", .op = "Reorder", .run = run_broadcast, .layouts = EBB_ANY_LAYOUT}, 0},
     {{0}, 0},
 };

@@ -7,7 +7,7 @@ enum { DATA, SCALE, BIAS, MEAN, VARIANCE };
 
 static cuda_row_arguments rows_of(const ebb_step *step, int64_t length, int64_t inner) {
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a step with empty rows is never run
-    const int64_t count = cuda_length(step->inputs[DATA]) / length;
+    const int64_t count = ebb_length_of(step->inputs[DATA]) / length;
     return (cuda_row_arguments){.to = cuda_data(step->outputs[0]),
                                 .from = cuda_tensor_of(step->inputs[DATA]),
                                 .count = count,
@@ -17,8 +17,8 @@ static cuda_row_arguments rows_of(const ebb_step *step, int64_t length, int64_t 
 
 static cuda_row_arguments rows_along_axis(const ebb_step *step) {
     const ebb_operand *input = step->inputs[DATA];
-    const int32_t axis = cuda_axis(step);
-    return rows_of(step, input->dims[axis], cuda_span(input, axis + 1, input->rank));
+    const int32_t axis = ebb_axis_attribute(step);
+    return rows_of(step, input->dims[axis], ebb_dims_product(input, axis + 1, input->rank));
 }
 
 static int threads_for(const cuda_row_arguments *rows) {
@@ -45,7 +45,7 @@ static ebb_status run_extreme(const ebb_step *step, ebb_error *error) {
 /* Whether it is sure to have one element for each of a row's. */
 static bool covers_a_row(const ebb_operand *parameter, const ebb_step *step) {
     const ebb_operand *input = step->inputs[DATA];
-    const int32_t axis = cuda_axis(step);
+    const int32_t axis = ebb_axis_attribute(step);
     bool covers = parameter->dtype == input->dtype && parameter->rank == input->rank - axis;
     for (int32_t i = 0; covers && i < parameter->rank; i++) {
         const int64_t size = parameter->dims[i];
@@ -55,7 +55,7 @@ static bool covers_a_row(const ebb_operand *parameter, const ebb_step *step) {
 }
 
 static int32_t accept_layer(const ebb_step *step) {
-    const ebb_operand *bias = cuda_input(step, BIAS);
+    const ebb_operand *bias = ebb_input_of(step, BIAS);
     return cuda_accept_real(step) && step->inputs[DATA]->rank > 0 &&
            covers_a_row(step->inputs[SCALE], step) && (!bias || covers_a_row(bias, step));
 }
@@ -64,7 +64,7 @@ static ebb_status normalize(const ebb_step *step, int64_t length, int64_t groups
                             ebb_error *error) {
     const cuda_normalize_arguments job = {.rows = rows_of(step, length, 1),
                                           .scale = cuda_data(step->inputs[SCALE]),
-                                          .bias = cuda_data(cuda_input(step, BIAS)),
+                                          .bias = cuda_data(ebb_input_of(step, BIAS)),
                                           .groups = groups,
                                           .repeats = repeats,
                                           .centres = cuda_variant(step),
@@ -74,14 +74,14 @@ static ebb_status normalize(const ebb_step *step, int64_t length, int64_t groups
 
 /* For these two the variant is true if the mean is taken away. */
 static ebb_status run_layer(const ebb_step *step, ebb_error *error) {
-    return normalize(step, cuda_length(step->inputs[SCALE]), 1, 1, error);
+    return normalize(step, ebb_length_of(step->inputs[SCALE]), 1, 1, error);
 }
 
 static ebb_status run_groups(const ebb_step *step, ebb_error *error) {
     const ebb_operand *input = step->inputs[DATA];
     const int64_t stated = ebb_op_int(step->op, "num_groups");
     const int64_t groups = stated ? stated : input->dims[1];
-    const int64_t positions = cuda_span(input, 2, input->rank);
+    const int64_t positions = ebb_dims_product(input, 2, input->rank);
     return normalize(step, input->dims[1] / groups * positions, groups, positions, error);
 }
 
@@ -94,7 +94,7 @@ typedef struct affine {
 static int32_t accept_batch(const ebb_step *step) {
     for (uint32_t i = SCALE; i <= VARIANCE; i++) {
         const ebb_operand *input = step->inputs[i];
-        if (!input->constant || !cuda_is_real(input->dtype) || cuda_length(input) == 0) {
+        if (!input->constant || !cuda_is_real(input->dtype) || ebb_length_of(input) == 0) {
             return false;
         }
     }
@@ -103,7 +103,7 @@ static int32_t accept_batch(const ebb_step *step) {
 
 static ebb_status create_batch(const ebb_step *step, ebb_allocator *allocator,
                                ebb_created *out_created, ebb_error *error) {
-    const int64_t channels = cuda_length(step->inputs[SCALE]);
+    const int64_t channels = ebb_length_of(step->inputs[SCALE]);
     const uint64_t bytes = channels * sizeof(float);
     affine *self = out_created->instance = allocator->allocate(allocator, sizeof *self, error);
     float *factors = self ? allocator->allocate(allocator, 2 * bytes, error) : NULL;
@@ -122,7 +122,7 @@ static ebb_status create_batch(const ebb_step *step, ebb_allocator *allocator,
     CUDA_TRY(cuda_upload(step->plugin, allocator, factors, bytes, &self->factors, error));
     CUDA_TRY(cuda_upload(step->plugin, allocator, terms, bytes, &self->terms, error));
     allocator->release(allocator, factors);
-    out_created->packed_inputs = ~CUDA_INPUT(DATA);
+    out_created->packed_inputs = ~EBB_INPUT(DATA);
     return EBB_OK;
 }
 
@@ -137,7 +137,7 @@ static ebb_status run_batch(const ebb_step *step, ebb_error *error) {
 }
 
 #define BY_ROWS(name, accepts, runs)                                                               \
-    .op = (name), .accept = (accepts), .run = (runs), .in_place_inputs = CUDA_INPUT(DATA),         \
+    .op = (name), .accept = (accepts), .run = (runs), .in_place_inputs = EBB_INPUT(DATA),          \
     .narrowing = EBB_NARROW_TO_FOLLOW
 
 const cuda_op cuda_normalization_ops[] = {
@@ -147,8 +147,8 @@ const cuda_op cuda_normalization_ops[] = {
       .accept = accept_batch,
       .create = create_batch,
       .run = run_batch,
-      .layouts = CUDA_ANY_LAYOUT,
-      .in_place_inputs = CUDA_INPUT(DATA)},
+      .layouts = EBB_ANY_LAYOUT,
+      .in_place_inputs = EBB_INPUT(DATA)},
      0},
     {{BY_ROWS("GroupNormalization", cuda_accept_real, run_groups)}, true},
     {{BY_ROWS("InstanceNormalization", cuda_accept_real, run_groups)}, true},

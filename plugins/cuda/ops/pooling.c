@@ -17,7 +17,7 @@ static ebb_status run_pool(const ebb_step *step, ebb_error *error) {
 }
 
 #define POOLS(name)                                                                                \
-    .op = (name), .accept = accept_pool, .run = run_pool, .layouts = CUDA_CHANNELS_LAST,           \
+    .op = (name), .accept = accept_pool, .run = run_pool, .layouts = EBB_ONLY_CHANNELS_LAST,       \
     .narrowing = EBB_NARROW_TO_FOLLOW
 
 const cuda_op cuda_pooling_ops[] = {

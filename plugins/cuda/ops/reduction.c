@@ -28,10 +28,10 @@ static uint32_t reduced_axes(const ebb_step *step) {
     if (cuda_variant(step) >= GLOBAL_MEAN) {
         return ~3U;
     }
-    const ebb_operand *listed = cuda_input(step, 1);
-    uint32_t axes = cuda_length(listed) || ebb_op_int(step->op, "noop_with_empty_axes") ? 0 : ~0U;
-    for (int64_t i = 0; i < cuda_length(listed); i++) {
-        axes |= 1U << cuda_from_end(cuda_integer_at(listed, i), step->inputs[0]->rank);
+    const ebb_operand *listed = ebb_input_of(step, 1);
+    uint32_t axes = ebb_length_of(listed) || ebb_op_int(step->op, "noop_with_empty_axes") ? 0 : ~0U;
+    for (int64_t i = 0; i < ebb_length_of(listed); i++) {
+        axes |= 1U << ebb_from_end(cuda_integer_at(listed, i), step->inputs[0]->rank);
     }
     return axes;
 }
@@ -40,18 +40,18 @@ static uint32_t reduced_axes(const ebb_step *step) {
 static void share_out_threads(cuda_reduce_arguments *job) {
     job->terms_are_adjacent = job->terms.axes[0].strides[0] == 1;
     const int64_t side_by_side =
-        job->terms_are_adjacent ? 1 : cuda_min(job->results.count, CUDA_WARP);
+        job->terms_are_adjacent ? 1 : ebb_min(job->results.count, CUDA_WARP);
     const int64_t wanted =
-        cuda_max(job->terms.count / LEAST_TERMS_PER_THREAD,
-                 job->terms_are_adjacent ? cuda_min(job->terms.count, CUDA_WARP) : 1);
+        ebb_max(job->terms.count / LEAST_TERMS_PER_THREAD,
+                job->terms_are_adjacent ? ebb_min(job->terms.count, CUDA_WARP) : 1);
     job->lanes = 1;
-    while (2 * (int64_t)job->lanes <= cuda_min(wanted, CUDA_THREADS / side_by_side)) {
+    while (2 * (int64_t)job->lanes <= ebb_min(wanted, CUDA_THREADS / side_by_side)) {
         job->lanes *= 2;
     }
 }
 
 static int64_t count_blocks(const cuda_reduce_arguments *job) {
-    return cuda_divide_up(job->results.count, CUDA_THREADS / job->lanes) * job->parts;
+    return ebb_divide_up(job->results.count, CUDA_THREADS / job->lanes) * job->parts;
 }
 
 /* In one part. Results are dense in the order in which the source stores their axes. */
@@ -89,9 +89,9 @@ static cuda_reduce_arguments describe(const ebb_step *step) {
  */
 static int64_t useful_parts(const ebb_step *step, const cuda_reduce_arguments *job) {
     const cuda_backend *backend = step->plugin;
-    return cuda_min((int64_t)BLOCKS_PER_MULTIPROCESSOR * backend->multiprocessors /
-                        count_blocks(job),
-                    job->terms.count / ((int64_t)job->lanes * 4 * LEAST_TERMS_PER_THREAD));
+    return ebb_min((int64_t)BLOCKS_PER_MULTIPROCESSOR * backend->multiprocessors /
+                       count_blocks(job),
+                   job->terms.count / ((int64_t)job->lanes * 4 * LEAST_TERMS_PER_THREAD));
 }
 
 static ebb_status measure_reduction(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
@@ -125,8 +125,8 @@ static ebb_status run_reduction(const ebb_step *step, ebb_error *error) {
 #define STAYS_IN_RANGE(name) REDUCES(name), .narrowing = EBB_NARROW_TO_FOLLOW
 
 const cuda_op cuda_reduction_ops[] = {
-    {{STAYS_IN_RANGE("GlobalAveragePool"), .layouts = CUDA_ANY_LAYOUT}, GLOBAL_MEAN},
-    {{STAYS_IN_RANGE("GlobalMaxPool"), .layouts = CUDA_ANY_LAYOUT}, GLOBAL_MAX},
+    {{STAYS_IN_RANGE("GlobalAveragePool"), .layouts = EBB_ANY_LAYOUT}, GLOBAL_MEAN},
+    {{STAYS_IN_RANGE("GlobalMaxPool"), .layouts = EBB_ANY_LAYOUT}, GLOBAL_MAX},
     {{REDUCES("ReduceL1")}, L1},
     {{REDUCES("ReduceL2")}, L2},
     {{REDUCES("ReduceLogSum")}, LOG_OF_SUM},

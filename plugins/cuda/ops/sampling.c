@@ -33,21 +33,21 @@ static int32_t accept_resize(const ebb_step *step) {
 static void read_scales(const ebb_step *step, double *out_scales) {
     const ebb_operand *input = step->inputs[DATA];
     const ebb_attribute *listed = ebb_op_attribute(step->op, "axes");
-    const bool by_sizes = cuda_length(step->inputs[SIZES]) > 0;
+    const bool by_sizes = ebb_length_of(step->inputs[SIZES]) > 0;
     for (int32_t axis = 0; axis < input->rank; axis++) {
         out_scales[axis] =
             by_sizes ? (double)ebb_extent(step->outputs[0], axis) / (double)ebb_extent(input, axis)
                      : 1;
     }
-    for (int64_t i = 0; !by_sizes && i < cuda_length(step->inputs[SCALES]); i++) {
-        out_scales[listed && listed->count ? cuda_from_end(listed->ints[i], input->rank) : i] =
+    for (int64_t i = 0; !by_sizes && i < ebb_length_of(step->inputs[SCALES]); i++) {
+        out_scales[listed && listed->count ? ebb_from_end(listed->ints[i], input->rank) : i] =
             cuda_real_at(step->inputs[SCALES], i);
     }
 }
 
 /* As on the reference backend, single precision decides between two nearest inputs. */
 static void set_coordinates(cuda_resized_axis *axis, int32_t mode, double scale, bool is_nearest) {
-    const bool is_short = cuda_max(axis->inputs, axis->outputs) < 1 << 22;
+    const bool is_short = ebb_max(axis->inputs, axis->outputs) < 1 << 22;
     const double inputs = (double)axis->inputs;
     const double width = is_short ? (float)(scale * inputs) : scale * inputs;
     axis->is_coarse = is_nearest && is_short && mode != ALIGN_CORNERS;
@@ -74,7 +74,7 @@ static cuda_resize_arguments describe_resize(const ebb_step *step) {
         .to = cuda_data(output),
         .taps = cuda_address_of(step->workspace),
         .from = cuda_tensor_of(input),
-        .count = cuda_length(output),
+        .count = ebb_length_of(output),
         .rounding = is_nearest ? cuda_choice(step, "nearest_mode", roundings) : CUDA_BLEND,
         .rank = output->rank};
     double scales[EBB_MAX_RANK];
@@ -128,13 +128,13 @@ static ebb_status run_regions(const ebb_step *step, ebb_error *error) {
         .from = cuda_tensor_of(image),
         .channels_last = ebb_is_channels_last(output),
         .half_pixel = has_value(step, "coordinate_transformation_mode", "half_pixel"),
-        .sampling_ratio = (int32_t)cuda_max(ebb_op_int(step->op, "sampling_ratio"), 0),
+        .sampling_ratio = (int32_t)ebb_max(ebb_op_int(step->op, "sampling_ratio"), 0),
         .scale = ebb_op_float(step->op, "spatial_scale"),
         .faults = cuda_faults(step)};
     memcpy(job.dims, image->dims, sizeof job.dims);
     memcpy(job.result_dims, output->dims, sizeof job.result_dims);
     ebb_strides(image, job.strides);
-    return CUDA_LAUNCH(step, align_regions, &job, cuda_length(output), 1, error);
+    return CUDA_LAUNCH(step, align_regions, &job, ebb_length_of(output), 1, error);
 }
 
 const cuda_op cuda_sampling_ops[] = {
@@ -143,10 +143,10 @@ const cuda_op cuda_sampling_ops[] = {
       .accept = accept_resize,
       .measure = measure_resize,
       .run = run_resize,
-      .layouts = CUDA_ANY_LAYOUT,
+      .layouts = EBB_ANY_LAYOUT,
       .narrowing = EBB_NARROW_TO_FOLLOW},
      0},
-    {{.op = "RoiAlign", .accept = accept_regions, .run = run_regions, .layouts = CUDA_ANY_LAYOUT},
+    {{.op = "RoiAlign", .accept = accept_regions, .run = run_regions, .layouts = EBB_ANY_LAYOUT},
      0},
     {{0}, 0},
 };

@@ -10,7 +10,7 @@ static inline cuda_window cuda_window_of(const ebb_step *step) {
     const int64_t *inputs = step->inputs[0]->dims;
     const int64_t *outputs = step->outputs[0]->dims;
     cuda_window window = {
-        inputs[0], inputs[1], outputs[1], cuda_max(ebb_op_int(step->op, "group"), 1), {{0}}};
+        inputs[0], inputs[1], outputs[1], ebb_max(ebb_op_int(step->op, "group"), 1), {{0}}};
     for (int32_t place = 0; place < CUDA_SPATIAL; place++) {
         const int32_t i = place - (CUDA_SPATIAL - given->rank);
         window.axes[place] =
@@ -24,7 +24,7 @@ static inline cuda_window cuda_window_of(const ebb_step *step) {
 
 /* How many threads the kernels that take packs of channels can use. */
 static inline int64_t cuda_channel_runs(const ebb_operand *output) {
-    return cuda_length(output) / (output->dims[1] % CUDA_PACK == 0 ? CUDA_PACK : 1);
+    return ebb_length_of(output) / (output->dims[1] % CUDA_PACK == 0 ? CUDA_PACK : 1);
 }
 
 #endif
