@@ -12,6 +12,7 @@ import numpy as np
 from onnx import helper
 
 import support
+from draws import Draws
 
 SEED = int(os.environ.get("GEOMETRY_SEED", "0"))
 CHANNELS = [1, 2, 3, 4, 7, 8, 15, 16, 17, 24, 32, 40, 70]
@@ -31,7 +32,7 @@ ACTIVATIONS = [
 ]
 
 
-class Cases:
+class Cases(Draws):
     """Builds a model out of cases, each with inputs and an output of its own."""
 
     def __init__(self, seed=0, static=True):
@@ -39,15 +40,6 @@ class Cases:
         self.static = static
         self.random = np.random.default_rng([SEED, seed])
         self.nodes, self.inputs, self.constants, self.outputs = [], {}, {}, {}
-
-    def pick(self, options):
-        return options[self.random.integers(len(options))]
-
-    def between(self, least, most, count=None):
-        return np.asarray(self.random.integers(least, most + 1, count)).tolist()
-
-    def chance(self, probability):
-        return self.random.random() < probability
 
     def normal(self, shape, scale=1.0):
         return np.asarray(self.random.standard_normal(shape) * scale, np.float32)

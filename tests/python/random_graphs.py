@@ -13,6 +13,7 @@ import numpy as np
 from onnx import helper
 
 import support
+from draws import Draws
 from graphs import Graph, Value
 
 REQUESTS = 3
@@ -59,7 +60,7 @@ def shaped(value, shape, exact=False):
     return value
 
 
-class RandomGraph(Graph):
+class RandomGraph(Graph, Draws):
     def __init__(self, seed, steps):
         """`steps` maps each function (graph, value) -> value to its share of the draws."""
         super().__init__(seed=seed)
@@ -69,15 +70,6 @@ class RandomGraph(Graph):
         self.visible, self.weights = [], {}
         self.depth = 0
         self.has_empty = np.zeros(REQUESTS, bool)
-
-    def pick(self, options):
-        return options[self.random.integers(len(options))]
-
-    def between(self, least, most, count=None):
-        return np.asarray(self.random.integers(least, most + 1, count)).tolist()
-
-    def chance(self, probability):
-        return self.random.random() < probability
 
     def axis_of(self, x):
         require(len(x.shape) > 0)
