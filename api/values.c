@@ -60,10 +60,12 @@ static bool parse_quantity(const char *text, const unit *units, uint64_t *out_am
 }
 
 bool ebb_parse_size(const char *text, uint64_t *out_bytes) {
-    static const unit units[] = {{"", 1},         {"b", 1},        {"bytes", 1},    {"k", 0x1p10},
-                                 {"kb", 0x1p10},  {"kib", 0x1p10}, {"m", 0x1p20},   {"mb", 0x1p20},
-                                 {"mib", 0x1p20}, {"g", 0x1p30},   {"gb", 0x1p30},  {"gib", 0x1p30},
-                                 {"t", 0x1p40},   {"tb", 0x1p40},  {"tib", 0x1p40}, {NULL, 0}};
+    static const unit units[] = {{"", 1},       {"b", 1},       {"byte", 1},    {"bytes", 1},
+                                 {"k", 0x1p10}, {"kb", 0x1p10}, {"ki", 0x1p10}, {"kib", 0x1p10},
+                                 {"m", 0x1p20}, {"mb", 0x1p20}, {"mi", 0x1p20}, {"mib", 0x1p20},
+                                 {"g", 0x1p30}, {"gb", 0x1p30}, {"gi", 0x1p30}, {"gib", 0x1p30},
+                                 {"t", 0x1p40}, {"tb", 0x1p40}, {"ti", 0x1p40}, {"tib", 0x1p40},
+                                 {NULL, 0}};
     return parse_quantity(text, units, out_bytes);
 }
 

@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "tools/ebb/command.h"
@@ -10,6 +9,7 @@
 #include "tools/ebb/elements.h"
 #include "tools/ebb/forecast.h"
 #include "tools/ebb/inputs.h"
+#include "tools/ebb/labels.h"
 #include "tools/ebb/npy.h"
 #include "tools/ebb/pages.h"
 #include "tools/ebb/process.h"
@@ -91,25 +91,6 @@ static json_t *describe_outputs(const job *work) {
     return outputs;
 }
 
-/* Makes an array of the file's lines. */
-static ebb_status read_labels(const char *path, json_t **out_labels, ebb_error *error) {
-    file_bytes file;
-    TRY(file_map(path, &file, error));
-    json_t *labels = json_array();
-    for (size_t start = 0; start < file.size;) {
-        const char *line = file.bytes + start;
-        const char *end = memchr(line, '\n', file.size - start);
-        const size_t length = end ? (size_t)(end - line) : file.size - start;
-        char *label = strndup(line, length - (length > 0 && line[length - 1] == '\r'));
-        labels = with_item(labels, label ? text_value(label) : NULL);
-        free(label);
-        start += length + 1;
-    }
-    file_unmap(file);
-    *out_labels = labels;
-    return labels ? EBB_OK : OUT_OF_MEMORY(error);
-}
-
 /* The entry that follows `previous` by falling value, then rising index, or `all.count` if none
  * does. `all.count` as `previous` asks for the first. NaN has no place in that order. */
 static size_t next_largest(elements all, size_t previous) {
@@ -128,13 +109,10 @@ static size_t next_largest(elements all, size_t previous) {
 
 /* `labels` may be NULL. They repeat for each member of a batch. */
 static ebb_status report_top(job *work, int64_t wanted, const json_t *labels, ebb_error *error) {
-    const elements all = work->output_count ? elements_of(work->outputs[0]) : (elements){0};
+    const ebb_tensor *first = work->output_count ? work->outputs[0] : NULL;
+    TRY(labels ? labels_check(labels, first, error) : EBB_OK);
+    const elements all = first ? elements_of(first) : (elements){0};
     const size_t label_count = json_array_size(labels);
-    if (label_count > 0 && all.count % label_count != 0) {
-        return FAIL(error, EBB_ERROR_INPUT,
-                    "--labels gives %zu labels, but the first output has %zu entries", label_count,
-                    all.count);
-    }
     json_t *top = json_array();
     size_t index = all.count;
     for (; wanted > 0 && (index = next_largest(all, index)) < all.count; wanted--) {
@@ -212,7 +190,7 @@ static ebb_status execute(job *work, ebb_error *error) {
         return FAIL(error, EBB_ERROR_ARGUMENT, "--labels needs --top N");
     }
     if (path) {
-        TRY(read_labels(path, &labels, error));
+        TRY(labels_read(path, &labels, error));
     }
     const ebb_status status = run_once(work, labels, error);
     json_decref(labels);
