@@ -1,11 +1,13 @@
 """Pictures as inputs, compared with what Pillow makes of them."""
 
+import struct
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
 from onnx.helper import make_node
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 import support
 
@@ -51,23 +53,114 @@ def test_the_picture_takes_the_inputs_layout(picture, shape, expected):
     support.assert_matches(received(picture, np.uint8, shape), expected)
 
 
-@pytest.mark.parametrize("stored", ["L", "RGB", "RGBA", "P"])
+@pytest.mark.parametrize("stored", ["1", "L", "LA", "RGB", "RGBA", "P"])
 @pytest.mark.parametrize(
     ("mode", "shape"), [("L", [12, 18]), ("RGB", [12, 18, 3]), ("RGBA", [12, 18, 4])]
 )
 def test_the_picture_takes_the_inputs_channels(picture, stored, mode, shape):
-    image = Image.fromarray(PIXELS if stored == "RGBA" else RGB).convert(stored)
+    image = Image.fromarray(PIXELS if "A" in stored else RGB).convert(stored)
     image.save(picture)
     expected = np.asarray(image.convert(mode), np.float32)
     rounding = 2 if mode == "L" else 0
     np.testing.assert_allclose(received(picture, np.uint8, shape), expected, atol=rounding)
 
 
-def test_jpeg_is_read(picture):
-    Image.fromarray(RGB).save(picture, "JPEG", subsampling=0)
+@pytest.mark.parametrize(
+    ("stored", "progressive"), [("RGB", False), ("RGB", True), ("L", False), ("CMYK", False)]
+)
+def test_jpeg_is_read(picture, stored, progressive):
+    image = Image.fromarray(RGB).convert(stored)
+    image.save(picture, "JPEG", subsampling=0, progressive=progressive)
     with Image.open(picture) as image:
-        expected = np.asarray(image, np.float32)
+        expected = np.asarray(image.convert("RGB"), np.float32)
     np.testing.assert_allclose(received(picture, np.uint8, RGB.shape), expected, atol=3)
+
+
+def png_of_16_bits(samples):
+    """Pillow writes only the grey kind."""
+
+    def chunk(kind, content):
+        checksum = zlib.crc32(kind + content)
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", checksum)
+
+    height, width, channels = samples.shape
+    header = struct.pack(">IIBB3x", width, height, 16, {1: 0, 2: 4, 3: 2, 4: 6}[channels])
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples))
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    )
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_a_png_of_16_bits_keeps_them_all(picture, channels):
+    samples = np.random.default_rng(0).integers(0, 4096, (12, 18, channels))
+    picture.write_bytes(png_of_16_bits(samples))
+    colours = samples[..., [0, 1, 2] if channels > 2 else [0, 0, 0]]
+    support.assert_matches(received(picture, np.float32, RGB.shape), np.float32(colours / 65535))
+    support.assert_matches(
+        received(picture, np.uint8, RGB.shape), np.uint8((colours / 257).round())
+    )
+
+
+def exif(orientation, byte_order="<"):
+    tags = Image.Exif()
+    tags.endian = byte_order
+    tags[ExifTags.Base.Make] = "a tag before it"
+    tags[ExifTags.Base.Orientation] = orientation
+    return tags.tobytes()
+
+
+@pytest.mark.parametrize("orientation", range(10))
+@pytest.mark.parametrize(("kind", "byte_order"), [("PNG", "<"), ("JPEG", ">")])
+def test_a_photo_is_turned_upright_as_its_exif_says(picture, kind, byte_order, orientation):
+    Image.fromarray(RGB).save(picture, kind, subsampling=0, exif=exif(orientation, byte_order))
+    with Image.open(picture) as image:
+        expected = np.asarray(ImageOps.exif_transpose(image), np.float32)
+    assert (expected.shape != RGB.shape) == (5 <= orientation <= 8)
+    np.testing.assert_allclose(received(picture, np.uint8, [None, None, 3]), expected, atol=3)
+
+
+def test_a_photo_is_turned_before_it_is_resized(picture):
+    upright = received(picture, np.float32, [1, 3, 6, "width"])
+    Image.fromarray(np.rot90(RGB)).save(picture, exif=exif(6))
+    support.assert_matches(received(picture, np.float32, [1, 3, 6, "width"]), upright)
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [exif(6)[:9], exif(6)[:30], exif(6)[:10] + b"\xff" * 8],
+    ids=["header", "entry", "offset"],
+)
+def test_damaged_exif_is_passed_over_as_viewers_do(picture, tags):
+    Image.fromarray(RGB).save(picture, exif=tags)
+    support.assert_matches(received(picture, np.uint8, [None, None, 3]), RGB)
+
+
+@pytest.mark.parametrize(
+    ("image", "options", "channels", "warns"),
+    [
+        (Image.fromarray(PIXELS), {}, 3, True),
+        (Image.fromarray(PIXELS).convert("LA"), {}, 1, True),
+        (Image.fromarray(RGB).convert("P"), {"transparency": bytes(256)}, 3, True),
+        (Image.fromarray(RGB), {"transparency": tuple(RGB[5, 5].tolist())}, 3, True),
+        (Image.fromarray(RGB).convert("RGBA"), {}, 3, False),
+        (Image.fromarray(PIXELS), {}, 4, False),
+    ],
+    ids=["RGBA", "grey", "palette", "one colour", "opaque", "taken"],
+)
+def test_transparency_that_is_lost_gets_a_warning(picture, image, options, channels, warns):
+    image.save(picture, **options)
+    done = attempt(picture, np.float32, [1, channels, 12, 18])
+    assert done.returncode == 0
+    assert ("warning: input 'x' takes no alpha" in done.stderr) == warns
+
+
+@pytest.mark.parametrize("kind", ["BMP", "GIF", "TIFF", "WEBP", "PPM"])
+def test_another_format_is_refused_with_those_that_are_read(picture, kind):
+    Image.fromarray(RGB).save(picture, kind)
+    done = attempt(picture, np.float32, ANY_SIZE)
+    assert done.returncode == 3
+    assert "it is no .npy, PNG or JPEG file" in done.stderr
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])

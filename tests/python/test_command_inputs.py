@@ -93,6 +93,8 @@ BAD_FILES = {
     "truncated within": npy(X)[:7],
     "needs 24 bytes of data, and it has 23": npy(X)[:-1],
     "needs 4000000000000 bytes": npy_with_shape("(1000000, 1000000)}"),
+    "152 bytes after its array": npy(X) * 2,
+    "as NumPy saves bfloat16": npy(X.astype(BFLOAT16)),
     "version 4": npy(X).replace(b"NUMPY\1", b"NUMPY\4"),
     "Python objects": npy(np.array([{}])),
     "complex numbers": npy(X.astype(np.complex64)),
@@ -115,6 +117,14 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(cause, tmp_path):
     code, message = refusal({"x": X}, tmp_path, "-i", path)
     assert code == 3
     assert "input 'x'" in message and str(path) in message and cause in message
+
+
+@pytest.mark.parametrize("code", [code for code in TYPES if code != "f4"])
+def test_another_number_type_is_named_and_never_cast(code, tmp_path):
+    path = saved(npy(X.astype(f">{code}", order="F")), tmp_path)
+    exit_code, message = refusal({"x": X}, tmp_path, "-i", path)
+    assert exit_code == 3
+    assert f"holds {np.dtype(code).name}, but the model takes float32; save it as" in message
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,19 @@
 #include <math.h>
 #include <stb_image.h>
 
+#include "tools/ebb/orientation.h"
+
 /* A small file can describe a huge picture. This is 8192 by 8192. */
 enum { MOST_PIXELS = 1 << 26 };
 
+/* As it is seen: the steps say where its pixels lie among the samples, which are as stored. */
 typedef struct picture {
-    int width, height, channels;
-    uint8_t *pixels; /* rows of pixels of channels */
+    int width, height;
+    int channels; /* of a pixel in `samples`, which may have an alpha that the model does not take
+                   */
+    bool is_16_bit;
+    void *samples;
+    ptrdiff_t first, column_step, row_step;
 } picture;
 
 /* The tensor to be made. An extent of -1 is not settled yet. */
@@ -22,7 +29,7 @@ typedef struct frame {
 /* stb knows more formats, but it takes some tensors for TGA, and reads a truncated BMP or PPM
  * without complaint. */
 bool image_recognize(file_bytes file) {
-    return file_starts_with(file, "\x89PNG") || file_starts_with(file, "\xFF\xD8\xFF");
+    return file_starts_with(file, PNG_SIGNATURE) || file_starts_with(file, "\xFF\xD8\xFF");
 }
 
 static bool is_channel_count(int64_t extent) {
@@ -103,7 +110,41 @@ static ebb_status check_conversion(ebb_dtype dtype, const frame *target,
     return EBB_OK;
 }
 
-static ebb_status decode(file_bytes file, picture *source, ebb_error *error) {
+static void turn_upright(picture *source, orientation turn) {
+    const ptrdiff_t pixel = source->channels;
+    const ptrdiff_t row = pixel * source->width;
+    source->first = (turn.reverse_columns ? row - pixel : 0) +
+                    (turn.reverse_rows ? row * (source->height - 1) : 0);
+    const ptrdiff_t across = turn.reverse_columns ? -pixel : pixel;
+    const ptrdiff_t down = turn.reverse_rows ? -row : row;
+    source->column_step = turn.exchange_axes ? down : across;
+    source->row_step = turn.exchange_axes ? across : down;
+    if (turn.exchange_axes) {
+        const int width = source->width;
+        source->width = source->height;
+        source->height = width;
+    }
+}
+
+/* From 0 to 255, with a fraction if the picture has 16 bits. */
+static double level_at(const picture *source, int y, int x, int channel) {
+    const ptrdiff_t at = source->first + y * source->row_step + x * source->column_step + channel;
+    return source->is_16_bit ? ((const uint16_t *)source->samples)[at] / 257.0
+                             : ((const uint8_t *)source->samples)[at];
+}
+
+static bool is_opaque(const picture *source) {
+    for (int y = 0; y < source->height; y++) {
+        for (int x = 0; x < source->width; x++) {
+            if (level_at(source, y, x, source->channels - 1) < UINT8_MAX) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static ebb_status decode(file_bytes file, int channels, picture *source, ebb_error *error) {
     if (file.size > INT_MAX) {
         return FAIL(error, EBB_ERROR_INPUT, "an image file must be under 2 GiB");
     }
@@ -118,12 +159,24 @@ static ebb_status decode(file_bytes file, picture *source, ebb_error *error) {
         return FAIL(error, EBB_ERROR_INPUT, "the image is %d by %d, over the limit of %d pixels",
                     source->width, source->height, MOST_PIXELS);
     }
-    source->pixels = stbi_load_from_memory(bytes, (int)file.size, &source->width, &source->height,
-                                           &stored_channels, source->channels);
-    if (!source->pixels) {
+    /* A PNG of any kind may have a transparent colour, which its header does not tell. */
+    source->channels =
+        channels + (channels < MOST_CHANNELS && file_starts_with(file, PNG_SIGNATURE));
+    source->is_16_bit = stbi_is_16_bit_from_memory(bytes, (int)file.size);
+    if (source->is_16_bit) {
+        source->samples =
+            stbi_load_16_from_memory(bytes, (int)file.size, &source->width, &source->height,
+                                     &stored_channels, source->channels);
+    } else {
+        source->samples =
+            stbi_load_from_memory(bytes, (int)file.size, &source->width, &source->height,
+                                  &stored_channels, source->channels);
+    }
+    if (!source->samples) {
         return FAIL(error, EBB_ERROR_INPUT, "the image is damaged, truncated or not supported (%s)",
                     stbi_failure_reason());
     }
+    turn_upright(source, orientation_of(file));
     return EBB_OK;
 }
 
@@ -153,7 +206,7 @@ static double sample(const picture *source, window rows, window columns, int cha
     for (int y = rows.first; y < rows.end; y++) {
         for (int x = columns.first; x < columns.end; x++) {
             const double weight = weight_in(rows, y) * weight_in(columns, x);
-            sum += weight * source->pixels[(y * source->width + x) * source->channels + channel];
+            sum += weight * level_at(source, y, x, channel);
             weights += weight;
         }
     }
@@ -168,13 +221,13 @@ static double for_channel(const channel_values *given, int channel, double other
 static void paint(const picture *source, const frame *target, const normalization *scaling,
                   elements all) {
     const size_t plane = (size_t)target->height * (size_t)target->width;
-    const size_t channels = (size_t)source->channels;
+    const size_t channels = (size_t)target->channels;
     for (size_t pixel = 0; all.count > 0 && pixel < plane; pixel++) {
         const int64_t y = (int64_t)pixel / target->width;
         const int64_t x = (int64_t)pixel % target->width;
         const window rows = window_at(y, target->height, source->height);
         const window columns = window_at(x, target->width, source->width);
-        for (int channel = 0; channel < source->channels; channel++) {
+        for (int channel = 0; channel < target->channels; channel++) {
             double value = sample(source, rows, columns, channel);
             if (all.dtype != EBB_UINT8) {
                 value = (value / UINT8_MAX - for_channel(&scaling->mean, channel, 0)) /
@@ -202,13 +255,19 @@ ebb_status image_parse(file_bytes file, const ebb_port_info *port, const shape *
     frame target;
     TRY(choose_frame(port, wanted, &target, error));
     TRY(check_conversion(port->dtype, &target, scaling, error));
-    picture source = {.channels = (int)target.channels};
-    TRY(decode(file, &source, error));
+    picture source = {0};
+    TRY(decode(file, (int)target.channels, &source, error));
+    if (source.channels > target.channels && !is_opaque(&source)) {
+        print_message("warning",
+                      "input '%s' takes no alpha, so the image's transparent pixels show the "
+                      "colours that are stored under them",
+                      port->name);
+    }
     settle_size(&target, &source);
     const ebb_status status = create_tensor(&target, port->dtype, out_tensor, error);
     if (status == EBB_OK) {
         paint(&source, &target, scaling, elements_of(*out_tensor));
     }
-    stbi_image_free(source.pixels);
+    stbi_image_free(source.samples);
     return status;
 }

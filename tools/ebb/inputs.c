@@ -155,8 +155,10 @@ static ebb_status parse_file(file_bytes file, const ebb_port_info *port, const s
         return FAIL(error, EBB_ERROR_ARGUMENT, "--shape resizes only images, and this is a tensor");
     }
     if (ebb_tensor_dtype(*out_tensor) != port->dtype) {
-        return FAIL(error, EBB_ERROR_INPUT, "the file holds %s, but the model takes %s",
-                    ebb_dtype_name(ebb_tensor_dtype(*out_tensor)), ebb_dtype_name(port->dtype));
+        return FAIL(
+            error, EBB_ERROR_INPUT,
+            "the file holds %s, but the model takes %s; save it as that, since Ebb never casts",
+            ebb_dtype_name(ebb_tensor_dtype(*out_tensor)), ebb_dtype_name(port->dtype));
     }
     return EBB_OK;
 }

@@ -29,6 +29,7 @@ static const struct {
     {"c", "complex numbers"},
     {"USa", "strings"},
     {"Mm", "dates or times"},
+    {"V", "raw bytes, as NumPy saves bfloat16, which needs an ONNX .pb file"},
     {"f", "extended-precision numbers"},
 };
 
@@ -178,6 +179,11 @@ ebb_status npy_parse(file_bytes file, ebb_tensor **out_tensor, ebb_error *error)
         return FAIL(error, EBB_ERROR_INPUT,
                     "the file is truncated: its shape needs %zu bytes of data, and it has %zu",
                     bytes, file.size);
+    }
+    if (file.size > bytes) {
+        return FAIL(error, EBB_ERROR_INPUT,
+                    "the file has %zu bytes after its array: it holds several, or is damaged",
+                    file.size - bytes);
     }
     TRY(ebb_tensor_create(array.dtype, array.shape.dims, array.shape.rank, out_tensor, error));
     copy_elements(&array, file, elements_of(*out_tensor));
