@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(ebb VERSION 0.1.0 LANGUAGES C)
+project(ebb VERSION 1.0.0 LANGUAGES C
+  DESCRIPTION "Neural-network inference with memory that can be capped and given back")
 
 option(EBB_BUILD_TESTS "Build the tests" OFF)
 option(EBB_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
@@ -10,10 +11,14 @@ endif()
 
 include(cmake/Settings.cmake)
 include(cmake/Plugin.cmake)
+include(cmake/Backend.cmake)
 
 # What users and plugin authors include.
 add_library(ebb_headers INTERFACE)
-target_include_directories(ebb_headers INTERFACE api/include)
+add_library(ebb::headers ALIAS ebb_headers)
+set_target_properties(ebb_headers PROPERTIES EXPORT_NAME headers)
+target_include_directories(ebb_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>)
 
 # Project files include each other by their path from the root.
 add_library(ebb_sources INTERFACE)
@@ -23,6 +28,10 @@ target_link_libraries(ebb_sources INTERFACE ebb_headers)
 foreach(part core formats eager plugins api tools api/python examples)
   add_subdirectory(${part})
 endforeach()
+
+if(NOT SKBUILD) # a wheel has a layout of its own, in api/python
+  include(cmake/Install.cmake)
+endif()
 
 if(EBB_BUILD_TESTS)
   enable_testing()

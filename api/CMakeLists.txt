@@ -3,6 +3,7 @@ find_library(INIPARSER_LIBRARY iniparser REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(ebb SHARED ${sources})
+add_library(ebb::ebb ALIAS ebb)
 target_compile_definitions(ebb PRIVATE EBB_VERSION="${PROJECT_VERSION}")
 target_include_directories(ebb SYSTEM PRIVATE ${INIPARSER_INCLUDE_DIR})
 target_link_libraries(ebb PUBLIC ebb_headers PRIVATE ebb_eager ebb_formats ebb_core ${INIPARSER_LIBRARY})

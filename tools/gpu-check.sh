@@ -17,7 +17,7 @@ prepare() {
     cmake --build build
     rm -rf "$bundle"
     mkdir -p "$bundle/libraries"
-    (cd build && cp --parents "${programs[@]}" "${plugins[@]}" lib/libebb.so.0 "$bundle")
+    (cd build && cp --parents "${programs[@]}" "${plugins[@]}" lib/libebb.so.1 "$bundle")
     # All but Ebb's own library and the C library's parts, which must be the other machine's.
     (cd build && ldd "${programs[@]}") | awk '$2 == "=>" { print $3 }' | sort -u |
         grep -vE '/lib(ebb|c|m|gcc_s)\.so' | xargs cp --target-directory "$bundle/libraries"
