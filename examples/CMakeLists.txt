@@ -8,6 +8,12 @@ target_link_libraries(sparsemax PUBLIC ebb)
 add_executable(train eager/main.c)
 target_link_libraries(train PRIVATE sparsemax)
 
+# Each of these has a CMakeLists.txt of its own too, which builds it against an installed Ebb.
+ebb_add_plugin(ebb_sparsemax plugins/sparsemax/sparsemax.c)
+ebb_add_plugin(ebb_card plugins/device/device.c plugins/device/kernels.c)
+set_target_properties(ebb_sparsemax ebb_card PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SPEECH QUIET IMPORTED_TARGET espeak-ng jansson sndfile)
 if(SPEECH_FOUND)

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.22)
+project(sparsemax LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+
+find_package(ebb REQUIRED)
+ebb_add_plugin(ebb_sparsemax sparsemax.c)
