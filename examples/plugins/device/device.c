@@ -3,6 +3,7 @@
  * The setting `card.mebibytes` says how much memory the card has. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels.h"
 

@@ -2,6 +2,8 @@
  * backend. Where these compute, a real card's would launch the work on `step->stream`. */
 #include "kernels.h"
 
+#include <string.h>
+
 /* Ebb has checked that the operands' types and shapes suit the op and each other. */
 static int32_t accept_float32(const ebb_step *step) {
     return step->inputs[0]->dtype == EBB_FLOAT32;

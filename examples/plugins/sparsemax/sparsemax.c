@@ -37,7 +37,9 @@ static int64_t row_length(const ebb_step *step) {
 /* `run` may not allocate, so it asks here for a spare row for each thread. */
 static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
     (void)error;
-    out_needs->least_workspace_bytes = step->worker_count * row_length(step) * sizeof(float);
+    if (ebb_operand_elements(step->inputs[0]) > 0) {
+        out_needs->least_workspace_bytes = step->worker_count * row_length(step) * sizeof(float);
+    }
     return EBB_OK;
 }
 
@@ -51,7 +53,8 @@ static double find_threshold(float *scores, int64_t count) {
         count = 0;
         for (int64_t i = 0; i < before; i++) {
             if (scores[i] > threshold) {
-                sum += scores[count++] = scores[i];
+                sum += scores[i];
+                scores[count++] = scores[i];
             }
         }
         threshold = count ? (sum - 1) / (double)count : NAN;
