@@ -1,4 +1,4 @@
-/* Reading a node as one of the activations that docs/plugins.md lists. */
+/* Reading a node as one of the activations that docs/kernels.md lists. */
 #ifndef EBB_CORE_PASSES_ACTIVATION_H
 #define EBB_CORE_PASSES_ACTIVATION_H
 

@@ -1,4 +1,4 @@
-/* The activation that ends a fused op, as docs/plugins.md defines it. */
+/* The activation that ends a fused op, as docs/kernels.md defines it. */
 #ifndef EBB_PLUGINS_COMMON_ACTIVATION_H
 #define EBB_PLUGINS_COMMON_ACTIVATION_H
 

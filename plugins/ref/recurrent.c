@@ -54,7 +54,7 @@ static void scaled_tanh(ref_block *block) {
     }
 }
 
-/* By their numbers in docs/plugins.md. */
+/* By their numbers in docs/kernels.md. */
 static const ref_formula *const activations[] = {
     &ref_sigmoid,
     &ref_tanh,

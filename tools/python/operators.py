@@ -29,7 +29,7 @@ OWN_DOMAIN = """\
 ## The `ebb` domain
 
 Ebb adds these as it loads a model; a file cannot use them.
-[plugins.md](plugins.md#ops-of-the-ebb-domain) defines those that have kernels.
+[kernels.md](kernels.md#ops-of-the-ebb-domain) defines those that have kernels.
 """
 
 

@@ -1,4 +1,4 @@
-/* The bias, residual and activation that the fused ops end with (see docs/plugins.md). */
+/* The bias, residual and activation that the fused ops end with (see docs/kernels.md). */
 #ifndef EBB_CORE_GRAPH_OPS_EPILOGUE_H
 #define EBB_CORE_GRAPH_OPS_EPILOGUE_H
 

@@ -1,5 +1,5 @@
 /* The activations of RNN, GRU and LSTM. The IR names each by its place in this list, which
- * docs/plugins.md repeats, so the list only grows at its end. */
+ * docs/kernels.md repeats, so the list only grows at its end. */
 #ifndef EBB_CORE_GRAPH_OPS_RECURRENT_H
 #define EBB_CORE_GRAPH_OPS_RECURRENT_H
 
