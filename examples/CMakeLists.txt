@@ -13,6 +13,10 @@ ebb_add_plugin(ebb_sparsemax plugins/sparsemax/sparsemax.c)
 ebb_add_plugin(ebb_card plugins/device/device.c plugins/device/kernels.c)
 set_target_properties(ebb_sparsemax ebb_card PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+if(NOT SKBUILD) # their sources, for those who have no checkout
+  install(DIRECTORY plugins DESTINATION share/ebb/examples
+    FILES_MATCHING PATTERN *.c PATTERN *.h PATTERN *.py PATTERN *.txt PATTERN __pycache__ EXCLUDE)
+endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SPEECH QUIET IMPORTED_TARGET espeak-ng jansson sndfile)
