@@ -43,22 +43,24 @@ static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error 
     return EBB_OK;
 }
 
-/* The threshold above which the scores add up to 1. Each round shares the excess among the scores
- * that are left, and drops those that fall below it. The largest score is 0. */
+/* The threshold above which the scores, of which the largest is 0, add up to 1. Each round drops
+ * the scores below it, and raises it to the excess of those that are left, shared among them. */
 static double find_threshold(float *scores, int64_t count) {
     double threshold = -1;
-    for (int64_t before = -1; count != before;) {
+    double former;
+    do {
         double sum = 0;
-        before = count;
-        count = 0;
-        for (int64_t i = 0; i < before; i++) {
+        int64_t kept = 0;
+        for (int64_t i = 0; i < count; i++) {
             if (scores[i] > threshold) {
                 sum += scores[i];
-                scores[count++] = scores[i];
+                scores[kept++] = scores[i];
             }
         }
-        threshold = count ? (sum - 1) / (double)count : NAN;
-    }
+        count = kept;
+        former = threshold;
+        threshold = kept ? (sum - 1) / (double)kept : NAN;
+    } while (threshold > former);
     return threshold;
 }
 
