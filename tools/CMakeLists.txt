@@ -2,10 +2,19 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.13)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 
-file(GLOB sources CONFIGURE_DEPENDS ebb/*.c ebb/doctor/*.c)
+file(GLOB sources CONFIGURE_DEPENDS ebb/*.c ebb/conform/*.c ebb/doctor/*.c)
 add_executable(ebb_command ${sources})
-target_link_libraries(ebb_command PRIVATE ebb ebb_sources PkgConfig::JANSSON PkgConfig::STB m)
+target_link_libraries(ebb_command PRIVATE ebb ebb_sources PkgConfig::JANSSON PkgConfig::STB m
+  Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(ebb_command PRIVATE EBB_SANITIZED=$<BOOL:${EBB_SANITIZE}>)
 set_target_properties(ebb_command PROPERTIES OUTPUT_NAME ebb)
+
+# It lies and is installed with the backends, but its name is not of their form.
+ebb_add_plugin(conform_relay conform_relay.c)
+set_target_properties(conform_relay PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ebb)
+set_property(GLOBAL APPEND PROPERTY EBB_BACKENDS conform_relay)
+add_dependencies(ebb_command conform_relay)
 
 add_executable(ebb_bench_op bench_op.c)
 target_link_libraries(ebb_bench_op PRIVATE ebb)

@@ -13,13 +13,12 @@ typedef struct remote_work {
     void *workspace;
     const void *state;
     int64_t sizes[4];
-    struct remote_work *next;
 } remote_work;
 
 /* Turns a device address into one that the device's own code can use. */
 void *remote_reach(const void *address);
 
-ebb_status remote_enqueue(const ebb_host *host, void *stream, remote_work work, ebb_error *error);
+void remote_enqueue(void *stream, remote_work work);
 void remote_drain(void *stream);
 
 ebb_status remote_add_kernels(const ebb_host *host, ebb_error *error);

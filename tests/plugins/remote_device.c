@@ -1,5 +1,6 @@
 /* The device's memory and streams. It warns at close of whatever was not given back.
- * Settings: `paging` = no leaves out reserve and commit; `failing_wait` = N fails the Nth wait. */
+ * Settings: `paging` = no leaves out reserve and commit; `failing_wait` = N fails the Nth wait;
+ * `relu_excess` = N has Relu write that many elements too many, or too few. */
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -7,6 +8,7 @@
 #include "remote.h"
 
 #define ALIGNMENT 256
+#define QUEUE_LENGTH 512
 #define GRANULARITY ((uint64_t)1 << 16)
 
 typedef struct remote {
@@ -17,8 +19,8 @@ typedef struct remote {
 } remote;
 
 typedef struct remote_stream {
-    remote_work *first;
-    remote_work *last;
+    size_t count;
+    remote_work queue[QUEUE_LENGTH];
 } remote_stream;
 
 /* No address with this bit is mapped. It is below the byte that some processors ignore. */
@@ -86,33 +88,28 @@ static ebb_status create_stream(void *data, void **out_stream, ebb_error *error)
 
 static void destroy_stream(void *data, void *stream) {
     remote *self = data;
-    if (((remote_stream *)stream)->first) {
+    if (((remote_stream *)stream)->count) {
         self->host->log(self->host, EBB_LOG_WARNING, "a stream was destroyed with work pending");
     }
     self->streams--;
     free(stream);
 }
 
-ebb_status remote_enqueue(const ebb_host *host, void *stream, remote_work work, ebb_error *error) {
-    remote_stream *queue = stream;
-    remote_work *copy = malloc(sizeof *copy);
-    if (!copy) {
-        return host->fail(error, EBB_ERROR_MEMORY, "the queue is full");
+/* A kernel may not allocate, so a full queue holds its caller up, as a driver's does. */
+void remote_enqueue(void *stream, remote_work work) {
+    remote_stream *self = stream;
+    if (self->count == QUEUE_LENGTH) {
+        remote_drain(stream);
     }
-    *copy = work;
-    *(queue->first ? &queue->last->next : &queue->first) = copy;
-    queue->last = copy;
-    return EBB_OK;
+    self->queue[self->count++] = work;
 }
 
 void remote_drain(void *stream) {
-    remote_stream *queue = stream;
-    while (queue->first) {
-        remote_work *work = queue->first;
-        work->perform(work);
-        queue->first = work->next;
-        free(work);
+    remote_stream *self = stream;
+    for (size_t i = 0; i < self->count; i++) {
+        self->queue[i].perform(&self->queue[i]);
     }
+    self->count = 0;
 }
 
 static ebb_status wait_for(void *data, void *stream, ebb_error *error) {
@@ -131,6 +128,8 @@ static void perform_copy(const remote_work *work) {
 }
 
 static ebb_status copy(void *data, void *stream, const ebb_copy *given, ebb_error *error) {
+    (void)data;
+    (void)error;
     const remote_work work = {
         .perform = perform_copy,
         .output = given->direction == EBB_COPY_TO_HOST ? given->destination
@@ -140,7 +139,8 @@ static ebb_status copy(void *data, void *stream, const ebb_copy *given, ebb_erro
         .sizes = {(int64_t)given->rows, (int64_t)given->row_bytes,
                   (int64_t)given->destination_pitch, (int64_t)given->source_pitch},
     };
-    return remote_enqueue(((remote *)data)->host, stream, work, error);
+    remote_enqueue(stream, work);
+    return EBB_OK;
 }
 
 static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error *error) {
@@ -182,7 +182,7 @@ static void close_plugin(const ebb_host *host, void *plugin) {
 }
 
 const ebb_plugin_descriptor *ebb_plugin_entry(void) {
-    static const char *const settings[] = {"paging", "failing_wait", NULL};
+    static const char *const settings[] = {"paging", "failing_wait", "relu_excess", NULL};
     static const ebb_plugin_descriptor descriptor = {
         sizeof descriptor, EBB_PLUGIN_ABI, "remote",    "A device that the host cannot touch",
         settings,          open_plugin,    close_plugin};

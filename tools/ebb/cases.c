@@ -30,10 +30,10 @@ static path path_in(const char *folder, const char *name) {
     return needed < 0 ? (path){0} : joined;
 }
 
-static path tensor_path(const char *data_set, const char *role, size_t index) {
+static path tensor_path(const char *folder, const char *role, size_t index) {
     phrase name = {0};
     phrase_add(&name, "%s_%zu.pb", role, index);
-    return path_in(data_set, name.text);
+    return path_in(folder, name.text);
 }
 
 /* Of a path that path_in made. */
@@ -135,15 +135,15 @@ static tolerance with_defaults(tolerance allowed, ebb_dtype dtype) {
     return allowed;
 }
 
-static ebb_status read_tensors(const char *data_set, const char *role, ebb_tensor **tensors,
+static ebb_status read_tensors(const char *folder, const char *role, ebb_tensor **tensors,
                                size_t count, ebb_error *error) {
-    if (exists(tensor_path(data_set, role, count))) {
+    if (exists(tensor_path(folder, role, count))) {
         return FAIL(error, EBB_ERROR_INPUT, "it has %s_%zu.pb, but the model has only %zu %s%s",
                     role, count, count, role, count == 1 ? "" : "s");
     }
     for (size_t i = 0; i < count; i++) {
         file_bytes file;
-        TRY(file_map(tensor_path(data_set, role, i).text, &file, error));
+        TRY(file_map(tensor_path(folder, role, i).text, &file, error));
         const ebb_status status = ebb_tensor_parse_onnx(file.bytes, file.size, &tensors[i], error);
         file_unmap(file);
         if (status != EBB_OK) {
@@ -154,58 +154,97 @@ static ebb_status read_tensors(const char *data_set, const char *role, ebb_tenso
     return EBB_OK;
 }
 
-/* `tensors` has room for the inputs, the expected outputs and the actual ones. */
-static ebb_status check_data_set(ebb_model *model, const char *data_set, tolerance allowed,
-                                 ebb_tensor **tensors, ebb_error *error) {
-    const size_t input_count = ebb_model_input_count(model);
-    const size_t output_count = ebb_model_output_count(model);
-    ebb_tensor **expected = tensors + input_count, **actual = expected + output_count;
-    TRY(read_tensors(data_set, "input", tensors, input_count, error));
-    TRY(read_tensors(data_set, "output", expected, output_count, error));
-    TRY(ebb_model_run(model, NULL, tensors, input_count, actual, output_count, NULL, error));
-    for (size_t i = 0; i < output_count; i++) {
-        const tolerance within = with_defaults(allowed, ebb_tensor_dtype(expected[i]));
-        if (tensors_compare(actual[i], expected[i], within, error) != EBB_OK) {
-            error_prefix(error, "output '%s'", ebb_model_output_at(model, i)->name);
-            return ERROR_CHECK;
-        }
+typedef struct visit_plan {
+    tolerance asked;
+    data_set_visitor *visit;
+    void *user;
+} visit_plan;
+
+static ebb_status visit_data_set(const visit_plan *plan, const char *folder, data_set *set,
+                                 ebb_error *error) {
+    set->name = last_name(folder);
+    TRY(read_tensors(folder, "input", set->inputs, set->input_count, error));
+    TRY(read_tensors(folder, "output", set->expected, set->output_count, error));
+    for (size_t i = 0; i < set->output_count; i++) {
+        set->allowed[i] = with_defaults(plan->asked, ebb_tensor_dtype(set->expected[i]));
     }
-    return EBB_OK;
+    return plan->visit(plan->user, set, error);
 }
 
-static ebb_status check_data_sets(ebb_model *model, const char *folder, tolerance allowed,
+static ebb_status visit_data_sets(const visit_plan *plan, ebb_model *model, const char *folder,
                                   ebb_error *error) {
-    const size_t count = ebb_model_input_count(model) + 2 * ebb_model_output_count(model);
-    ebb_tensor **tensors = calloc(count + 1, sizeof *tensors);
-    json_t *data_sets = json_array();
-    ebb_status status = tensors && data_sets ? list_folder(folder, is_data_set, data_sets, error)
-                                             : OUT_OF_MEMORY(error);
-    if (status == EBB_OK && json_array_size(data_sets) == 0) {
+    const path model_path = path_in(folder, MODEL_FILE);
+    data_set set = {.model_path = model_path.text,
+                    .model = model,
+                    .input_count = ebb_model_input_count(model),
+                    .output_count = ebb_model_output_count(model)};
+    set.inputs = calloc(set.input_count + 1, sizeof *set.inputs);
+    set.expected = calloc(set.output_count + 1, sizeof *set.expected);
+    set.allowed = calloc(set.output_count + 1, sizeof *set.allowed);
+    json_t *folders = json_array();
+    ebb_status status = set.inputs && set.expected && set.allowed && folders
+                            ? list_folder(folder, is_data_set, folders, error)
+                            : OUT_OF_MEMORY(error);
+    if (status == EBB_OK && json_array_size(folders) == 0) {
         status = FAIL(error, EBB_ERROR_INPUT, "it has no folder %sN", DATA_SET_PREFIX);
     }
-    for (size_t i = 0; status == EBB_OK && i < json_array_size(data_sets); i++) {
-        const char *data_set = json_string_value(json_array_get(data_sets, i));
-        status = check_data_set(model, data_set, allowed, tensors, error);
-        tensors_release(tensors, count);
+    for (size_t i = 0; status == EBB_OK && i < json_array_size(folders); i++) {
+        status = visit_data_set(plan, json_string_value(json_array_get(folders, i)), &set, error);
+        tensors_release(set.inputs, set.input_count);
+        tensors_release(set.expected, set.output_count);
         if (status != EBB_OK) {
-            error_prefix(error, "%s", last_name(data_set));
+            error_prefix(error, "%s", set.name);
         }
     }
-    json_decref(data_sets);
-    free(tensors);
+    json_decref(folders);
+    free(set.inputs);
+    free(set.expected);
+    free(set.allowed);
+    return status;
+}
+
+/* `record` may be NULL. */
+static ebb_status load_and_visit(ebb_runtime *runtime, const char *folder, visit_plan plan,
+                                 json_t *record, ebb_error *error) {
+    TRY(read_tolerance(folder, &plan.asked, error));
+    ebb_model *model = NULL;
+    TRY(ebb_model_load(runtime, path_in(folder, MODEL_FILE).text, NULL, &model, error));
+    ebb_status status = EBB_OK;
+    if (record) {
+        status = report_add(
+            record, json_pack("{so}", "nodes_by_backend", describe_placement(model)), error);
+    }
+    if (status == EBB_OK) {
+        status = visit_data_sets(&plan, model, folder, error);
+    }
+    ebb_model_release(model);
+    return status;
+}
+
+ebb_status case_visit(ebb_runtime *runtime, const char *folder, tolerance asked,
+                      data_set_visitor *visit, void *user, ebb_error *error) {
+    return load_and_visit(runtime, folder, (visit_plan){asked, visit, user}, NULL, error);
+}
+
+ebb_status data_set_check(void *unused, const data_set *set, ebb_error *error) {
+    (void)unused;
+    ebb_tensor **actual = calloc(set->output_count + 1, sizeof *actual);
+    ebb_status status = actual ? ebb_model_run(set->model, NULL, set->inputs, set->input_count,
+                                               actual, set->output_count, NULL, error)
+                               : OUT_OF_MEMORY(error);
+    for (size_t i = 0; status == EBB_OK && set->expected && i < set->output_count; i++) {
+        status = tensors_compare(actual[i], set->expected[i], set->allowed[i], error);
+        if (status != EBB_OK) {
+            error_prefix(error, "output '%s'", ebb_model_output_at(set->model, i)->name);
+        }
+    }
+    tensors_release(actual, set->output_count);
+    free(actual);
     return status;
 }
 
 ebb_status case_check(ebb_runtime *runtime, const char *folder, tolerance asked, json_t *record,
                       ebb_error *error) {
-    TRY(read_tolerance(folder, &asked, error));
-    ebb_model *model = NULL;
-    TRY(ebb_model_load(runtime, path_in(folder, MODEL_FILE).text, NULL, &model, error));
-    ebb_status status =
-        report_add(record, json_pack("{so}", "nodes_by_backend", describe_placement(model)), error);
-    if (status == EBB_OK) {
-        status = check_data_sets(model, folder, asked, error);
-    }
-    ebb_model_release(model);
-    return status;
+    return load_and_visit(runtime, folder, (visit_plan){asked, data_set_check, NULL}, record,
+                          error);
 }

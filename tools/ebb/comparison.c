@@ -54,7 +54,10 @@ static bool elements_agree(elements actual, elements expected, size_t index, tol
     }
     const double got = element_get(actual, index);
     const double wanted = element_get(expected, index);
-    if (!is_floating(actual.dtype) || !isfinite(got) || !isfinite(wanted)) {
+    if (!is_floating(actual.dtype)) {
+        return fabs(got - wanted) <= allowed.whole_steps;
+    }
+    if (!isfinite(got) || !isfinite(wanted)) {
         return got == wanted || (isnan(got) && isnan(wanted));
     }
     return fabs(got - wanted) <= allowed.absolute + allowed.relative * fabs(wanted);
@@ -68,6 +71,9 @@ ebb_status tensors_compare(const ebb_tensor *actual, const ebb_tensor *expected,
     }
     const elements got = elements_of(actual);
     const elements wanted = elements_of(expected);
+    if (got.count == 0 || memcmp(got.data, wanted.data, ebb_tensor_bytes(actual)) == 0) {
+        return EBB_OK;
+    }
     size_t wrong = 0, first = 0;
     for (size_t i = got.count; i-- > 0;) {
         if (!elements_agree(got, wanted, i, allowed)) {

@@ -5,6 +5,8 @@
 
 #include "tools/ebb/cases.h"
 #include "tools/ebb/command.h"
+#include "tools/ebb/conform/plugin_check.h"
+#include "tools/ebb/conform/verdicts.h"
 #include "tools/ebb/settings.h"
 
 enum { RELATIVE, ABSOLUTE };
@@ -46,13 +48,10 @@ static ebb_status report_outcome(json_t *report, json_t *record, ebb_status outc
     return EBB_OK;
 }
 
-static ebb_status check_cases(job *work, json_t *paths, ebb_error *error) {
-    tolerance asked;
-    TRY(parse_tolerance(work->line, &flags[RELATIVE], &asked.relative, error));
-    TRY(parse_tolerance(work->line, &flags[ABSOLUTE], &asked.absolute, error));
-    for (size_t i = 0; i < work->line->operand_count; i++) {
-        TRY(cases_find(work->line->operands[i], paths, error));
-    }
+static ebb_status check_cases(job *work, const json_t *paths, tolerance asked, ebb_error *error) {
+    TRY(report_add(work->report,
+                   json_pack("{si si si s[]}", "passed", 0, "failed", 0, "unsupported", 0, "cases"),
+                   error));
     TRY(job_start_runtime(work, error));
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *folder = json_string_value(json_array_get(paths, i));
@@ -67,19 +66,34 @@ static ebb_status check_cases(job *work, json_t *paths, ebb_error *error) {
     return EBB_OK;
 }
 
+static ebb_status find_and_check(job *work, json_t *paths, ebb_error *error) {
+    const command_line *line = work->line;
+    const bool of_plugin = plugin_check_is_asked(line);
+    if (!of_plugin && !line->operand) {
+        return FAIL(error, EBB_ERROR_ARGUMENT,
+                    "DIR... is missing: ebb conform DIR... [FLAGS], or ebb conform --plugin FILE");
+    }
+    tolerance asked = {0};
+    TRY(parse_tolerance(line, &flags[RELATIVE], &asked.relative, error));
+    TRY(parse_tolerance(line, &flags[ABSOLUTE], &asked.absolute, error));
+    for (size_t i = 0; i < line->operand_count; i++) {
+        TRY(cases_find(line->operands[i], paths, error));
+    }
+    return of_plugin ? plugin_check(work, paths, asked, error)
+                     : check_cases(work, paths, asked, error);
+}
+
 static ebb_status execute(job *work, ebb_error *error) {
-    TRY(report_add(work->report,
-                   json_pack("{si si si s[]}", "passed", 0, "failed", 0, "unsupported", 0, "cases"),
-                   error));
     json_t *paths = json_array();
-    const ebb_status status = paths ? check_cases(work, paths, error) : OUT_OF_MEMORY(error);
+    const ebb_status status = paths ? find_and_check(work, paths, error) : OUT_OF_MEMORY(error);
     json_decref(paths);
     TRY(status);
 
     work->has_results = true;
     const double failed = number_at(work->report, "failed");
     return failed > 0
-               ? FAIL(error, ERROR_CHECK, "%.0f %s failed", failed, failed > 1 ? "cases" : "case")
+               ? FAIL(error, ERROR_CHECK, "%.0f %s%s failed", failed,
+                      plugin_check_is_asked(work->line) ? "check" : "case", failed > 1 ? "s" : "")
                : EBB_OK;
 }
 
@@ -95,6 +109,10 @@ static void print_cases(const json_t *cases, const char *result) {
 
 static void print(const job *work) {
     const json_t *report = work->report;
+    if (plugin_check_is_asked(work->line)) {
+        verdicts_print(report);
+        return;
+    }
     print_cases(json_object_get(report, "cases"), "unsupported");
     print_cases(json_object_get(report, "cases"), "failed");
     print_line("%.0f passed, %.0f failed, %.0f unsupported", number_at(report, "passed"),
@@ -103,10 +121,10 @@ static void print(const job *work) {
 
 const command conform_command = {
     .name = "conform",
-    .operand = "DIR...",
+    .operand = "[DIR...]",
     .takes_many = true,
-    .summary = "Run test cases in ONNX's test-data layout, and compare their outputs",
-    .groups = {&tolerance_flags, &settings_flags},
+    .summary = "Check a plugin, or run test cases in ONNX's test-data layout",
+    .groups = {&plugin_check_flags, &tolerance_flags, &settings_flags},
     .execute = execute,
     .print = print,
 };

@@ -118,12 +118,21 @@ int64_t flag_number(const command_line *line, const flag *wanted, int64_t otherw
     return given ? given->number : otherwise;
 }
 
-void flags_print_help(const flag_group *const *groups) {
-    for (; *groups; groups++) {
+/* An earlier group has a flag of that name, which the parser finds first. */
+static bool is_hidden(const flag_group *const *groups, const flag *row) {
+    const flag *found = NULL;
+    return find_flag(groups, row->name, &found, &(ebb_error){0}) == EBB_OK && found != row;
+}
+
+void flags_print_help(const flag_group *const *all) {
+    for (const flag_group *const *groups = all; *groups; groups++) {
         print_blank_line();
         print_line("%s:", (*groups)->title);
         for (size_t i = 0; i < (*groups)->count; i++) {
             const flag *row = &(*groups)->flags[i];
+            if (is_hidden(all, row)) {
+                continue;
+            }
             phrase usage = {0};
             if (row->short_name) {
                 phrase_add(&usage, "%s, ", row->short_name);

@@ -57,6 +57,6 @@ bool flag_given(const command_line *line, const flag *wanted);
 const char *flag_text(const command_line *line, const flag *wanted); /* NULL if not given */
 int64_t flag_number(const command_line *line, const flag *wanted, int64_t otherwise);
 
-void flags_print_help(const flag_group *const *groups);
+void flags_print_help(const flag_group *const *all);
 
 #endif

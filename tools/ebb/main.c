@@ -50,7 +50,7 @@ static void print_overview(void) {
     print_blank_line();
     print_line("Commands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        print_line("  %-14s %s", usage_of(commands[i]).text, commands[i]->summary);
+        print_line("  %-16s %s", usage_of(commands[i]).text, commands[i]->summary);
     }
     print_blank_line();
     print_line("'ebb COMMAND --help' lists a command's flags; 'ebb --version' gives the version.");
@@ -91,7 +91,7 @@ static ebb_status perform(const command *chosen, job *work, ebb_error *error) {
 }
 
 static ebb_status execute(const command *chosen, const command_line *line, ebb_error *error) {
-    if (chosen->operand && !line->operand) {
+    if (chosen->operand && *chosen->operand != '[' && !line->operand) { /* else it is optional */
         return FAIL(error, EBB_ERROR_ARGUMENT, "%s is missing: ebb %s [FLAGS]", chosen->operand,
                     usage_of(chosen).text);
     }
