@@ -50,15 +50,19 @@ def cases(tmp_path_factory) -> Path:
     return folder
 
 
+def conforming(*arguments) -> set[str]:
+    """The names of the checks, all of which must pass."""
+    checks = ebb_json("conform", *arguments)["checks"]
+    assert {check["result"] for check in checks} == {"passed"}
+    return {Path(check["name"]).name for check in checks}
+
+
 def test_sparsemax_conforms_on_its_authors_cases(cases):
-    report = ebb_json("conform", *SPARSEMAX, cases)
-    assert (report["failed"], report["unsupported"]) == (0, 0)
-    assert report["passed"] >= len(list(cases.iterdir())) > 0
+    assert conforming(*SPARSEMAX, cases) > {"org.example.Sparsemax", "ties", "no_columns"}
 
 
 def test_the_card_conforms():
-    report = ebb_json("conform", *CARD)
-    assert report["failed"] == 0 < report["passed"]
+    assert conforming(*CARD) > {"Add", "MatMul", "Relu"}
 
 
 def test_sparsemax_runs_on_several_threads_in_a_model_of_unknown_rank():
