@@ -17,7 +17,7 @@ static const char *default_order(const ebb_runtime *runtime, const ebb_settings 
 static int64_t rank_of(const ebb_plugin *plugin, int64_t sequence, const char *listed,
                        const char *defaults) {
     const int64_t tier = INT32_MAX;
-    const int position = ebb_list_position(listed, plugin->descriptor.name);
+    const int position = ebb_items_position(listed, plugin->descriptor.name);
     if (position >= 0) {
         return tier + position;
     }
@@ -32,7 +32,7 @@ static int64_t rank_of(const ebb_plugin *plugin, int64_t sequence, const char *l
     }
     return plugin->origin == EBB_ORIGIN_PLUGINS_SETTING
                ? sequence
-               : tier + ebb_list_position(defaults, plugin->descriptor.name);
+               : tier + ebb_items_position(defaults, plugin->descriptor.name);
 }
 
 void ebb_backends_sort(const ebb_runtime *runtime, const ebb_settings *overrides,
@@ -45,7 +45,7 @@ void ebb_backends_sort(const ebb_runtime *runtime, const ebb_settings *overrides
     for (size_t i = 0; i < loaded->count; i++) {
         const char *name = loaded->at[i]->descriptor.name;
         if (!ebb_backend_is_enabled(overrides, name) ||
-            (own_list && ebb_list_position(own_list, name) < 0 &&
+            (own_list && ebb_items_position(own_list, name) < 0 &&
              strcmp(name, EBB_REFERENCE_BACKEND) != 0)) {
             continue;
         }

@@ -86,7 +86,7 @@ static ebb_status load_named(ebb_runtime *runtime, const char *name, int origin,
     char path[PATH_MAX];
     const bool found = ebb_plugin_files_find(runtime, name, path);
     const bool is_own =
-        ebb_list_position(EBB_DEFAULT_BACKENDS "," EBB_REFERENCE_BACKEND, name) >= 0;
+        ebb_items_position(EBB_DEFAULT_BACKENDS "," EBB_REFERENCE_BACKEND, name) >= 0;
     if ((found || is_own) && !ebb_backend_is_enabled(&runtime->settings, name)) {
         return skip_disabled(runtime, name, found ? path : "", origin, error);
     }
@@ -156,7 +156,7 @@ static ebb_status check_sections(const ebb_runtime *runtime, const ebb_plugin_li
         char path[PATH_MAX];
         if (ebb_is_library_section(section) || ebb_plugin_list_find(loaded, section) ||
             find_absent(runtime, section) || ebb_plugin_files_find(runtime, section, path) ||
-            ebb_list_position(EBB_DEFAULT_BACKENDS, section) >= 0) {
+            ebb_items_position(EBB_DEFAULT_BACKENDS, section) >= 0) {
             continue;
         }
         ebb_nearest nearest = {.wanted = section};
@@ -185,15 +185,15 @@ static void warn_of_needless_disabling(const ebb_runtime *runtime) {
 ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
     const ebb_settings *settings = &runtime->settings;
     EBB_TRY(ebb_plugin_files_init(runtime, error));
-    for (ebb_list files = {.rest = ebb_settings_text(settings, "runtime", "plugins")};
-         ebb_list_next(&files);) {
+    for (ebb_items files = {.rest = ebb_settings_text(settings, "runtime", "plugins")};
+         ebb_items_next(&files);) {
         char path[PATH_MAX + 2]; /* without a '/' the loader would search its own folders */
         snprintf(path, sizeof path, "%s%s", strchr(files.item, '/') ? "" : "./", files.item);
         EBB_TRY(load_file(runtime, path, NULL, EBB_ORIGIN_PLUGINS_SETTING, error));
     }
     const char *listed = ebb_backends_listed(settings);
-    for (ebb_list names = {.rest = listed ? listed : EBB_DEFAULT_BACKENDS};
-         ebb_list_next(&names);) {
+    for (ebb_items names = {.rest = listed ? listed : EBB_DEFAULT_BACKENDS};
+         ebb_items_next(&names);) {
         if (!was_tried(runtime, names.item)) {
             EBB_TRY(listed ? load_named(runtime, names.item, EBB_ORIGIN_NAME, error)
                            : load_default(runtime, names.item, error));
@@ -210,7 +210,7 @@ ebb_status ebb_backends_load(ebb_runtime *runtime, ebb_error *error) {
 ebb_status ebb_backends_order(const ebb_runtime *runtime, const ebb_settings *overrides,
                               const ebb_plugin_list *loaded, ebb_plugin_list *out_order,
                               ebb_error *error) {
-    for (ebb_list names = {.rest = ebb_backends_listed(overrides)}; ebb_list_next(&names);) {
+    for (ebb_items names = {.rest = ebb_backends_listed(overrides)}; ebb_items_next(&names);) {
         if (!ebb_plugin_list_find(loaded, names.item)) {
             return EBB_FAIL(error, EBB_ERROR_UNAVAILABLE, "backend '%.160s' is not loaded",
                             names.item);

@@ -38,8 +38,8 @@ static ebb_device *first_device(const ebb_plugin_list *order) {
 /* Puts the ports that the setting model.`key` lists on the device. */
 static ebb_status place_ports(const ebb_settings *settings, const char *key, ebb_port *ports,
                               uint32_t count, ebb_device *device, ebb_error *error) {
-    for (ebb_list names = {.rest = ebb_settings_text(settings, "model", key)};
-         ebb_list_next(&names);) {
+    for (ebb_items names = {.rest = ebb_settings_text(settings, "model", key)};
+         ebb_items_next(&names);) {
         if (!device) {
             return EBB_FAIL(error, EBB_ERROR_SETTING,
                             "model.%s is set, but none of the model's backends has a device", key);

@@ -17,7 +17,7 @@ static const char *user_dirs(const ebb_runtime *runtime) {
 }
 
 ebb_status ebb_plugin_files_init(ebb_runtime *runtime, ebb_error *error) {
-    for (ebb_list dirs = {.rest = user_dirs(runtime)}; ebb_list_next(&dirs);) {
+    for (ebb_items dirs = {.rest = user_dirs(runtime)}; ebb_items_next(&dirs);) {
         DIR *folder = opendir(dirs.item);
         if (!folder) {
             return EBB_FAIL(error, EBB_ERROR_SETTING, "plugin folder '%.300s': %s", dirs.item,
@@ -46,7 +46,7 @@ bool ebb_plugin_files_find(const ebb_runtime *runtime, const char *name, char ou
     if (strchr(name, '/')) {
         return false;
     }
-    for (ebb_list dirs = {.rest = user_dirs(runtime)}; ebb_list_next(&dirs);) {
+    for (ebb_items dirs = {.rest = user_dirs(runtime)}; ebb_items_next(&dirs);) {
         if (path_in(dirs.item, name, out_path)) {
             return true;
         }
@@ -78,7 +78,7 @@ static void visit_folder(const ebb_runtime *runtime, const char *path,
 void ebb_plugin_files_visit(const ebb_runtime *runtime,
                             void (*visit)(void *context, const char *name, const char *path),
                             void *context) {
-    for (ebb_list dirs = {.rest = user_dirs(runtime)}; ebb_list_next(&dirs);) {
+    for (ebb_items dirs = {.rest = user_dirs(runtime)}; ebb_items_next(&dirs);) {
         visit_folder(runtime, dirs.item, visit, context);
     }
     visit_folder(runtime, runtime->own_plugin_dir, visit, context);

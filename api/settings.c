@@ -107,7 +107,7 @@ static ebb_status refuse_key(const char *key, const ebb_plugin_descriptor *plugi
 /* `*out_mask` has a bit for each pass that the list names. */
 static ebb_status parse_passes(const char *text, uint64_t *out_mask, ebb_error *error) {
     *out_mask = 0;
-    for (ebb_list list = {.rest = text}; ebb_list_next(&list);) {
+    for (ebb_items list = {.rest = text}; ebb_items_next(&list);) {
         ebb_nearest nearest = {.wanted = list.item};
         uint64_t named = strcmp(list.item, "all") == 0 ? UINT64_MAX : 0;
         for (size_t i = 0; ebb_pass_get(i); i++) {

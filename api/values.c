@@ -97,7 +97,7 @@ bool ebb_parse_precision(const char *text, uint64_t *out_precision) {
     return find_word(text, words, out_precision);
 }
 
-bool ebb_list_next(ebb_list *list) {
+bool ebb_items_next(ebb_items *list) {
     if (!list->rest) {
         return false;
     }
@@ -111,9 +111,9 @@ bool ebb_list_next(ebb_list *list) {
     return length > 0;
 }
 
-int ebb_list_position(const char *text, const char *item) {
+int ebb_items_position(const char *text, const char *item) {
     int position = 0;
-    for (ebb_list list = {.rest = text}; ebb_list_next(&list); position++) {
+    for (ebb_items list = {.rest = text}; ebb_items_next(&list); position++) {
         if (strcmp(list.item, item) == 0) {
             return position;
         }

@@ -19,15 +19,15 @@ bool ebb_parse_switch(const char *text, uint64_t *out_on);
 bool ebb_parse_precision(const char *text, uint64_t *out_precision);
 
 /* Walks a comma-separated list, less the spaces around items and the empty ones:
- * for (ebb_list list = {.rest = text}; ebb_list_next(&list);) use(list.item);
+ * for (ebb_items list = {.rest = text}; ebb_items_next(&list);) use(list.item);
  * `text` may be NULL. */
-typedef struct ebb_list {
+typedef struct ebb_items {
     const char *rest;
     char item[PATH_MAX];
-} ebb_list;
+} ebb_items;
 
-bool ebb_list_next(ebb_list *list);
+bool ebb_items_next(ebb_items *list);
 /* The item's position, or -1. */
-int ebb_list_position(const char *text, const char *item);
+int ebb_items_position(const char *text, const char *item);
 
 #endif

@@ -8,14 +8,14 @@
  * the gap itself, and short enough that an idle runtime uses no time to speak of. */
 #define SPIN_NANOSECONDS 300000U
 
-typedef struct ebb_job {
+typedef struct ebb_loop {
     ebb_task task;
     void *argument;
     int64_t count;
     _Atomic int64_t next_index;
-    _Atomic uint32_t helpers; /* workers that may still touch this job */
-    struct ebb_job *next;
-} ebb_job;
+    _Atomic uint32_t helpers; /* workers that may still touch this loop */
+    struct ebb_loop *next;
+} ebb_loop;
 
 typedef struct spinner {
     uint32_t turns;
@@ -49,21 +49,21 @@ static void lock(ebb_workers *workers) {
     pthread_mutex_lock(&workers->lock);
 }
 
-static void work_on(ebb_job *job, uint32_t worker) {
-    for (int64_t index; (index = atomic_fetch_add(&job->next_index, 1)) < job->count;) {
-        job->task(job->argument, index, worker);
+static void work_on(ebb_loop *loop, uint32_t worker) {
+    for (int64_t index; (index = atomic_fetch_add(&loop->next_index, 1)) < loop->count;) {
+        loop->task(loop->argument, index, worker);
     }
 }
 
-/* Returns a job that it has joined, or NULL when the workers are to stop. */
-static ebb_job *join_a_job(ebb_workers *workers) {
+/* Returns a loop that it has joined, or NULL when the workers are to stop. */
+static ebb_loop *join_a_loop(ebb_workers *workers) {
     lock(workers);
-    ebb_job *job = NULL;
+    ebb_loop *loop = NULL;
     while (!workers->stopping) {
-        for (job = workers->jobs; job && job->next_index >= job->count; job = job->next) {
+        for (loop = workers->loops; loop && loop->next_index >= loop->count; loop = loop->next) {
         }
-        if (job) {
-            atomic_fetch_add(&job->helpers, 1);
+        if (loop) {
+            atomic_fetch_add(&loop->helpers, 1);
             break;
         }
         const uint64_t seen = workers->posts;
@@ -76,15 +76,15 @@ static ebb_job *join_a_job(ebb_workers *workers) {
         }
     }
     pthread_mutex_unlock(&workers->lock);
-    return job;
+    return loop;
 }
 
 static void *serve(void *argument) {
     ebb_workers *workers = argument;
     const uint32_t index = ++workers->numbered;
-    for (ebb_job *job; (job = join_a_job(workers));) {
-        work_on(job, index);
-        if (atomic_fetch_sub(&job->helpers, 1) == 1 && workers->sleeping_callers) {
+    for (ebb_loop *loop; (loop = join_a_loop(workers));) {
+        work_on(loop, index);
+        if (atomic_fetch_sub(&loop->helpers, 1) == 1 && workers->sleeping_callers) {
             lock(workers);
             pthread_cond_broadcast(&workers->finished);
             pthread_mutex_unlock(&workers->lock);
@@ -93,24 +93,24 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-static void wait_for_helpers(ebb_workers *workers, const ebb_job *job) {
-    for (spinner state = {0}; job->helpers && spin(&state);) {
+static void wait_for_helpers(ebb_workers *workers, const ebb_loop *loop) {
+    for (spinner state = {0}; loop->helpers && spin(&state);) {
     }
-    if (!job->helpers) {
+    if (!loop->helpers) {
         return;
     }
     lock(workers);
     atomic_fetch_add(&workers->sleeping_callers, 1);
-    while (job->helpers) {
+    while (loop->helpers) {
         pthread_cond_wait(&workers->finished, &workers->lock);
     }
     atomic_fetch_sub(&workers->sleeping_callers, 1);
     pthread_mutex_unlock(&workers->lock);
 }
 
-/* Swaps the job that `from` points to in the list, or the list's end, for `to`. */
-static void relink(ebb_workers *workers, const ebb_job *from, ebb_job *to) {
-    ebb_job **link = &workers->jobs;
+/* Swaps the loop that `from` points to in the list, or the list's end, for `to`. */
+static void relink(ebb_workers *workers, const ebb_loop *from, ebb_loop *to) {
+    ebb_loop **link = &workers->loops;
     while (*link != from) {
         link = &(*link)->next;
     }
@@ -118,23 +118,23 @@ static void relink(ebb_workers *workers, const ebb_job *from, ebb_job *to) {
 }
 
 void ebb_workers_run(ebb_workers *workers, int64_t count, ebb_task task, void *argument) {
-    ebb_job job = {.task = task, .argument = argument, .count = count};
+    ebb_loop loop = {.task = task, .argument = argument, .count = count};
     if (count < 2 || workers->count < 2) {
-        work_on(&job, 0);
+        work_on(&loop, 0);
         return;
     }
     lock(workers);
-    relink(workers, NULL, &job);
+    relink(workers, NULL, &loop);
     atomic_fetch_add(&workers->posts, 1);
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_broadcast(&workers->posted);
 
-    work_on(&job, 0);
+    work_on(&loop, 0);
 
     lock(workers);
-    relink(workers, &job, job.next);
+    relink(workers, &loop, loop.next);
     pthread_mutex_unlock(&workers->lock);
-    wait_for_helpers(workers, &job);
+    wait_for_helpers(workers, &loop);
 }
 
 void ebb_workers_init(ebb_workers *workers, uint32_t count) {

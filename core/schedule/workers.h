@@ -18,8 +18,8 @@ typedef struct ebb_workers {
     pthread_mutex_t lock;
     pthread_cond_t posted;
     pthread_cond_t finished;
-    struct ebb_job *jobs;
-    _Atomic uint64_t posts; /* changes with each new job, and on stopping */
+    struct ebb_loop *loops;
+    _Atomic uint64_t posts; /* changes with each new loop, and on stopping */
     _Atomic uint32_t sleeping_callers;
     bool stopping;
     pthread_t threads[EBB_MAX_THREADS];

@@ -25,7 +25,7 @@ def model(tmp_path):
 
 def test_the_plan_has_each_step_and_the_tensors_at_the_peak(model):
     plan = ebb_json("plan", model, "--shape", "1024x256", "--backends", "ref")
-    assert (plan["exact"], plan["unknown_from"], plan["fits"]) == (True, None, True)
+    assert (plan["exact"], plan["unknown_from_node"], plan["fits"]) == (True, None, True)
     assert [(step["name"], step["activation_bytes"]) for step in plan["steps"]] == [
         ("turn", MIB),
         ("widen", 4 * MIB),
@@ -92,7 +92,7 @@ def test_the_plan_names_the_node_where_shapes_begin_to_depend_on_data(tmp_path):
     nodes = [make_node("Neg", ["x"], ["a"]), make_node("NonZero", ["a"], ["y"], name="find")]
     path = model_file(make_model(nodes, {"x": (np.float32, [100])}, ["y"]), tmp_path)
     plan = ebb_json("plan", path)
-    assert (plan["exact"], plan["unknown_from"]["name"]) == (False, "find")
+    assert (plan["exact"], plan["unknown_from_node"]["name"]) == (False, "find")
     assert plan["peak_bytes"] <= ebb_json("run", path)["peak_bytes"]
     assert "known up to    NonZero 'find'" in ebb("plan", path).stdout
 

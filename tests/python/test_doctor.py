@@ -232,7 +232,7 @@ def test_a_folder_has_a_request_in_each_file(model, tmp_path):
     folder.mkdir()
     for name, side in [("a", 20), ("b=large", 60), ("small", 8), ("d", 12)]:
         np.save(folder / f"{name}.npy", np.ones((1, 4, side, side), np.float32))
-    flags = [model, "--inputs", folder, "--threads", 1]
+    flags = [model, "--requests", folder, "--threads", 1]
     assert cured_finding(*flags, *fault("wants_workspace"))["request"] == "b=large.npy"
     assert cured_finding(*flags, *fault("wrong"))["request"] == "small.npy"
 
@@ -246,7 +246,7 @@ def test_several_inputs_come_from_a_folder_for_each_request(tmp_path):
         request.mkdir(parents=True)
         for name in "ab":
             np.save(request / f"{name}.npy", np.ones(length, np.float32))
-    flags = [support.model_file(made, tmp_path), "--inputs", tmp_path / "requests"]
+    flags = [support.model_file(made, tmp_path), "--requests", tmp_path / "requests"]
     assert culprit(cured_finding(*flags, *fault("wrong"))) == in_neg("difference")
 
 
@@ -272,8 +272,8 @@ def test_equal_nans_and_infinities_are_no_difference(tmp_path):
     [
         (["--shape", "x=1x5x8x8"], 3, "'x'"),
         ([], 3, "not given"),
-        (["--inputs", "absent"], 3, "cannot list 'absent'"),
-        (["--inputs", "empty"], 3, "is empty"),
+        (["--requests", "absent"], 3, "cannot list 'absent'"),
+        (["--requests", "empty"], 3, "is empty"),
         ([*RANGES, "--disable-pass", "fuse-swash"], 2, "fuse-swish"),
         ([*RANGES, "--memory-limit", "1K"], 4, "limit"),
         (["--shape", "x=1x4x0..8x8"], 3, "with x=1x4x0x8: "),

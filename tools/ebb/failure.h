@@ -26,13 +26,4 @@ void error_set(ebb_error *error, const char *format, ...) EBB_PRINTF(2, 3);
 /* Puts "context: " before the message. */
 void error_prefix(ebb_error *error, const char *format, ...) EBB_PRINTF(2, 3);
 
-/* Looks for the name that `typed` was meant to be: offer each known one, then read `name`. */
-typedef struct suggestion {
-    const char *typed;
-    const char *name; /* NULL until something is offered */
-    size_t edits;
-} suggestion;
-
-void suggestion_offer(suggestion *best, const char *name);
-
 #endif

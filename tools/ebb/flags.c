@@ -1,4 +1,5 @@
 #include "tools/ebb/flags.h"
+#include "tools/ebb/suggestion.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -49,7 +49,7 @@ static void hear_tensor(void *user, const ebb_live_tensor_info *tensor) {
 static void hear_device(void *user, const ebb_planned_device_info *device) {
     listener *self = user;
     json_t *row = json_pack("{so sI sI}", "name", text_value(device->name), "run_peak_bytes",
-                            (json_int_t)device->peak_bytes, "run_least_limit_bytes",
+                            (json_int_t)device->peak_bytes, "least_run_limit_bytes",
                             (json_int_t)device->least_limit_bytes);
     self->devices = with_item(self->devices, row);
 }
@@ -82,9 +82,9 @@ ebb_status forecast_add(const job *work, json_t *report, ebb_error *error) {
     return report_add(
         report,
         json_pack("{so sb so sI sI so sI sI sI so so so so so}", "inputs", describe_inputs(work),
-                  "exact", plan.unknown_from_node == EBB_NO_NODE, "unknown_from",
+                  "exact", plan.unknown_from_node == EBB_NO_NODE, "unknown_from_node",
                   describe_node(work->model, plan.unknown_from_node), "run_peak_bytes",
-                  (json_int_t)plan.peak_bytes, "run_least_limit_bytes",
+                  (json_int_t)plan.peak_bytes, "least_run_limit_bytes",
                   (json_int_t)plan.least_run_limit_bytes, "purpose_bytes",
                   describe_purposes(plan.purpose_bytes), "activation_bytes",
                   (json_int_t)plan.purpose_bytes[EBB_PURPOSE_ACTIVATIONS], "workspace_bytes",

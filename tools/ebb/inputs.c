@@ -8,6 +8,7 @@
 
 #include "tools/ebb/image.h"
 #include "tools/ebb/npy.h"
+#include "tools/ebb/suggestion.h"
 
 enum { INPUT, SHAPE, SEED, MEAN, DEVIATION };
 

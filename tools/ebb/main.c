@@ -8,6 +8,7 @@
 #include "tools/ebb/command.h"
 #include "tools/ebb/files.h"
 #include "tools/ebb/html.h"
+#include "tools/ebb/suggestion.h"
 
 #define COMMAND_ADDRESS(name) &(name),
 static const command *const commands[] = {COMMANDS(COMMAND_ADDRESS)};

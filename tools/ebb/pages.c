@@ -86,7 +86,7 @@ static void draw_steps(FILE *page, const json_t *plan, double limit_bytes) {
     if (json_is_false(json_object_get(plan, "exact"))) {
         html_element(page, "p class=alarm",
                      "The plan ends at %s, where shapes begin to depend on data.",
-                     node_phrase(json_object_get(plan, "unknown_from")).text);
+                     node_phrase(json_object_get(plan, "unknown_from_node")).text);
     }
     const size_t count = json_array_size(json_object_get(plan, "steps"));
     chart_draw(page, &(chart){plan, count, planned_point, "steps", true, limit_bytes});

@@ -55,7 +55,7 @@ static ebb_status weigh_limits(json_t *devices, const loaded *load, uint64_t *ou
         json_t *device = json_array_get(devices, i);
         const json_t *account = json_object_get(load->devices, text_at(device, "name"));
         const double load_peak = number_at(account, "peak_bytes");
-        const demand own = {at_least(load_peak, device, "run_least_limit_bytes"),
+        const demand own = {at_least(load_peak, device, "least_run_limit_bytes"),
                             (uint64_t)number_at(account, "limit_bytes")};
         TRY(report_add(device,
                        json_pack("{sI sI so}", "peak_bytes",
@@ -63,7 +63,7 @@ static ebb_status weigh_limits(json_t *devices, const loaded *load, uint64_t *ou
                                  "least_limit_bytes", (json_int_t)own.needed_bytes, "limit_bytes",
                                  measured_value(own.limit_bytes)),
                        error));
-        run_on_all += (uint64_t)number_at(device, "run_least_limit_bytes");
+        run_on_all += (uint64_t)number_at(device, "least_run_limit_bytes");
         *out_least_bytes = (uint64_t)fmax((double)*out_least_bytes, load_peak);
         *out_decisive = i == 0 || !is_met(own) ? own : *out_decisive;
     }
@@ -96,7 +96,7 @@ static ebb_status load_and_plan(job *work, demand *out_decisive, ebb_error *erro
     loaded load = {ledger_usage(work->runtime), json_object(), 0};
     ebb_runtime_visit_memory(work->runtime, read_account, &load);
     ebb_status status = forecast_add_largest(work, work->report, error);
-    uint64_t least = (uint64_t)number_at(work->report, "run_least_limit_bytes");
+    uint64_t least = (uint64_t)number_at(work->report, "least_run_limit_bytes");
     if (status == EBB_OK) {
         status = weigh_limits(json_object_get(work->report, "devices"), &load, &least, out_decisive,
                               error);
@@ -215,7 +215,7 @@ static void print(const job *work) {
     }
     if (!exact) {
         print_line("known up to    %s, where shapes begin to depend on data",
-                   node_phrase(json_object_get(report, "unknown_from")).text);
+                   node_phrase(json_object_get(report, "unknown_from_node")).text);
     }
     if (json_array_size(json_object_get(report, "tiled_regions"))) {
         print_regions(json_object_get(report, "tiled_regions"));

@@ -26,8 +26,9 @@ static void print(const job *work) {
         const json_t *plugin = json_array_get(plugins, i);
         const char *name = text_at(plugin, "name");
         if (json_is_true(json_object_get(plugin, "loaded"))) {
-            print_line("%-*s  loaded, %.0f kernels: %s", width, name,
-                       number_at(plugin, "kernel_count"), text_at(plugin, "description"));
+            const double kernels = number_at(plugin, "kernel_count");
+            print_line("%-*s  loaded, %.0f kernel%s: %s", width, name, kernels,
+                       kernels == 1 ? "" : "s", text_at(plugin, "description"));
         } else {
             print_line("%-*s  not loaded: %s", width, name, text_at(plugin, "reason"));
         }

@@ -8,6 +8,7 @@
 
 #include "tools/ebb/conform/supervisor.h"
 #include "tools/ebb/conform/verdicts.h"
+#include "tools/ebb/suggestion.h"
 
 enum { PLUGIN, OP, SEED, PATIENCE };
 enum { USUAL_PATIENCE_SECONDS = 60 };

@@ -8,14 +8,15 @@
 #include "tools/ebb/inputs.h"
 #include "tools/ebb/settings.h"
 
-enum { RUNS, INPUTS, PATIENCE };
+enum { RUNS, REQUESTS, PATIENCE };
 enum { DEFAULT_RUNS = 100, DEFAULT_PATIENCE_SECONDS = 60, REFERENCE_SECONDS = 20 };
 
 static const flag flags[] = {
     [RUNS] = {"--runs", "N", "requests in which to look for growth (default 100)", .least = 8,
               .most = INT32_MAX},
-    [INPUTS] = {"--inputs", "DIR",
-                .help = "a request for each file, or each folder of files named after the inputs"},
+    [REQUESTS] = {"--requests", "DIR",
+                  .help =
+                      "a request for each file, or each folder of files named after the inputs"},
     [PATIENCE] = {"--patience", "SECONDS",
                   "a load or a step that takes longer is a hang (default 60)", .least = 1,
                   .most = INT32_MAX},
@@ -195,7 +196,7 @@ static ebb_status execute(job *work, ebb_error *error) {
         .line = work->line,
         .patience_seconds = flag_number(work->line, &flags[PATIENCE], DEFAULT_PATIENCE_SECONDS),
     };
-    const char *folder = flag_text(work->line, &flags[INPUTS]);
+    const char *folder = flag_text(work->line, &flags[REQUESTS]);
     ebb_status status = folder ? folder_list(folder, &shared.folder, error) : EBB_OK;
     if (status == EBB_OK) {
         const int64_t listed = (int64_t)json_array_size(shared.folder);
