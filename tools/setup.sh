@@ -12,7 +12,7 @@ level=${1:-}
 demo_packages=(ca-certificates cmake gcc libc6-dev libdnnl-dev libiniparser-dev libjansson-dev
     libnanopb-dev libstb-dev libyajl-dev ninja-build pkg-config python3 python3-venv)
 test_packages=("${demo_packages[@]}" g++ libcmocka-dev libespeak-ng-dev libsndfile1-dev
-    python3-dev qemu-user valgrind)
+    dpkg-dev file groff-base python3-dev qemu-user valgrind)
 lint_packages=("${test_packages[@]}" clang-format clang-tidy git shellcheck)
 
 install_system_packages() {

@@ -32,7 +32,9 @@ ELSEWHERE = {
     "README.md python": "test_package_docs.py",
     "docs/eager-c.md": "test_example.py",
     "docs/eager.md python": "test_package_docs.py",
+    "docs/installing.md": "test_installed.py",
     "docs/migrating.md python": "test_package_docs.py",
+    "docs/plugins.md": "test_plugin_docs.py",
     "docs/python.md python": "test_package_docs.py",
 }
 
