@@ -31,6 +31,7 @@ endforeach()
 
 if(NOT SKBUILD) # a wheel has a layout of its own, in api/python
   include(cmake/Install.cmake)
+  include(cmake/Debian.cmake)
 endif()
 
 if(EBB_BUILD_TESTS)

@@ -25,6 +25,7 @@ install(TARGETS ebb ebb_headers EXPORT ebb-targets INCLUDES DESTINATION ${CMAKE_
 install(TARGETS ebb_command)
 install(TARGETS ${backends} LIBRARY DESTINATION ${plugin_dir})
 install(DIRECTORY api/include/ebb TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(FILES docs/ebb.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES LICENSE TYPE DOC)
 
 configure_package_config_file(cmake/ebb-config.cmake.in ${generated}/ebb-config.cmake
