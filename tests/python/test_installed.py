@@ -130,6 +130,7 @@ def build_and_load_the_example_plugins(prefix, folder):
     report = json.loads(run(*command, *flags, cwd=folder))
     assert report["nodes_by_backend"] == {"card": 1, "sparsemax": 1}
     assert_matches(np.load(folder / "output_0.npy"), np.float32([[0.575, 0.075, 0.275, 0.075]]))
+    run(prefix / "bin/ebb", "conform", "--plugin", flags[-1], "--op", "Relu", cwd=folder)
 
 
 USES = [run_the_demo, build_classify, build_and_load_the_example_plugins]

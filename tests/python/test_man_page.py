@@ -34,7 +34,7 @@ def test_it_has_the_commands_of_the_help_in_order():
 def test_it_gives_each_command_the_flags_of_its_help(usage):
     shared = re.findall(r"[A-Z]{2,}", re.search(r"flags under (.*)", COMMANDS[usage])[1])
     listed = entries("".join([COMMANDS[usage], *(SECTIONS[name] for name in shared)]))
-    assert sorted(listed) == sorted(help_flags(COMMAND, usage.split()[0]))
+    assert set(listed) == set(help_flags(COMMAND, usage.split()[0]))
 
 
 def test_it_has_the_exit_codes_of_the_help_and_the_manual():

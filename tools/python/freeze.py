@@ -19,11 +19,9 @@ def freeze(build: Path, releases: Path) -> Path:
     (folder / "include/.clang-format").write_text("DisableFormat: true\nSortIncludes: false\n")
     (folder / "names.txt").write_text("".join(f"{name}\n" for name in sorted(listed)))
     # So that a rename across the whole tree cannot change both sides of the comparison unseen.
-    files = [
-        *sorted(path.relative_to(folder) for path in folder.rglob("include/ebb/*")),
-        "names.txt",
-    ]
-    (folder / "SHA256SUMS").write_bytes(subprocess.check_output(["sha256sum", *files], cwd=folder))
+    files = [path.relative_to(folder) for path in sorted(folder.glob("include/ebb/*"))]
+    sums = subprocess.check_output(["sha256sum", *files, "names.txt"], cwd=folder)
+    (folder / "SHA256SUMS").write_bytes(sums)
     return folder
 
 
@@ -31,5 +29,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder, which is brought up to date")
     build = parser.parse_args().build.resolve()
-    subprocess.run(["cmake", "--build", build, "--target", "ebb_command", "ebb_ref"], check=True)
+    targets = ["ebb_command", "ebb_ref", "ebb_simd"]
+    subprocess.run(["cmake", "--build", build, "--target", *targets], check=True)
     print(freeze(build, ROOT / "tests/abi"))

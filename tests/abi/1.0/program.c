@@ -385,7 +385,7 @@ int main(void) {
     OK(ebb_runtime_unload_backend(runtime, "frozen", &error));
     CHECK(ebb_runtime_release(runtime) == 0);
     for (size_t i = 0; i < COUNT_OF(callbacks); i++) {
-        check(called >> i & 1, callbacks[i], __LINE__);
+        check((called >> i & 1) != 0, callbacks[i], __LINE__);
     }
     return 0;
 }

@@ -18,16 +18,19 @@ from processes import plain_environment
 MODEL = """<ir_version: 10, opset_import: ["": 21]>
 probe (float[1, 4] x) => (float[1, 4] y) { positive = Relu (x) y = Softmax (positive) }"""
 REQUEST = "case/model.onnx --shape 1x4"
-# What each command is given so that its report has as many keys as so small a model can show.
-ARGUMENTS = {
-    "run": f"{REQUEST} --top 1 --labels labels.txt --wait 1 --report page.html",
-    "bench": f"{REQUEST} --runs 1 --profile",
-    "plan": REQUEST,
-    "soak": f"{REQUEST} --runs 2 --report page.html",
-    "doctor": f"{REQUEST} --runs 8 --backends ref",
-    "inspect": "case/model.onnx --nodes",
-    "conform": "case",
-}
+# Their reports have as many keys as so small a model can show.
+INVOCATIONS = [
+    f"run {REQUEST} --top 1 --labels labels.txt --wait 1 --report page.html",
+    f"bench {REQUEST} --runs 1 --profile",
+    f"plan {REQUEST}",
+    f"soak {REQUEST} --runs 2 --report page.html",
+    f"doctor {REQUEST} --runs 8 --backends ref",
+    "inspect case/model.onnx --nodes",
+    "conform case",
+    "conform --plugin backends/ebb_simd.so --op Relu",
+    "plugins",
+    "passes",
+]
 KEYED_BY_DATA = ("metadata", "nodes_by_backend")
 
 
@@ -83,16 +86,21 @@ def write_operands(folder: Path) -> None:
     (folder / "labels.txt").write_text("a\nb\nc\nd\n")
 
 
-def command_names(command: Path, folder: Path) -> Iterator[str]:
-    write_operands(folder)
+def flags(command: Path) -> Iterator[str]:
     for usage in help_commands(command):
         name = usage.split()[0]
         for flag in help_flags(command, name):
             spellings = re.findall(r"(?:^| )(-[\w-]+)", flag)
             value = " VALUE" if " " in flag.rpartition("--")[2] else ""
             yield from (f"flag {name} {spelling}{value}" for spelling in spellings)
-        words = ARGUMENTS.get(name, "").split()
-        report = json.loads(output(command, name, *words, "--json", cwd=folder))
+
+
+def reported_names(build: Path, folder: Path) -> Iterator[str]:
+    write_operands(folder)
+    (folder / "backends").symlink_to(build / "lib/ebb")
+    for invocation in INVOCATIONS:
+        name, *words = invocation.split()
+        report = json.loads(output(build / "bin/ebb", name, *words, "--json", cwd=folder))
         yield from (f"json {name} {path}" for path in key_paths(report))
         if name == "passes":
             yield from (f"pass {entry['name']}" for entry in report["passes"])
@@ -103,7 +111,8 @@ def current(build: Path) -> set[str]:
         return {
             *exported_symbols(build / "lib/libebb.so"),
             *setting_keys(ROOT),
-            *command_names(build / "bin/ebb", Path(folder)),
+            *flags(build / "bin/ebb"),
+            *reported_names(build, Path(folder)),
         }
 
 
