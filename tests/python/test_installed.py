@@ -19,7 +19,6 @@ from support import BUILD_DIR, ROOT, assert_matches, ebb
 
 pytestmark = pytest.mark.release
 
-BUILT_BACKENDS = sorted(path.name for path in BUILD_DIR.glob("lib/ebb/ebb_*.so"))
 VERSION = ebb("--version").stdout.split()[-1]
 BOTH_PLUGINS = """<ir_version: 10, opset_import: ["": 21, "org.example": 1]>
 both (float[1, 4] x) => (float[1, 4] y) { kept = Relu (x) y = org.example.Sparsemax (kept) }"""
@@ -85,8 +84,8 @@ def pkg_config(prefix, *options):
 def run_the_demo(prefix, folder):
     command = prefix / "bin/ebb"
     plugins = json.loads(run(command, "plugins", "--json", cwd=folder))["plugins"]
-    paths = sorted(Path(plugin["path"]) for plugin in plugins)
-    assert paths == [library_folder(prefix).resolve() / "ebb" / name for name in BUILT_BACKENDS]
+    folders = {Path(plugin["path"]).parent for plugin in plugins}
+    assert folders == {library_folder(prefix).resolve() / "ebb"}
     assert {plugin["name"] for plugin in plugins if plugin["loaded"]} == {"simd", "onednn", "ref"}
 
     image = ["-i", f"x={fetch('photo')}", "--shape=x=1x3x224x224"]
@@ -139,6 +138,11 @@ USES = [run_the_demo, build_classify, build_and_load_the_example_plugins]
 @pytest.mark.parametrize("use", USES)
 def test_a_user_can(prefix, use, tmp_path):
     use(prefix, tmp_path)
+
+
+def test_every_backend_that_was_built_is_there(prefix):
+    installed = library_folder(prefix) / "ebb"
+    assert sorted(os.listdir(installed)) == sorted(os.listdir(BUILD_DIR / "lib/ebb"))
 
 
 def test_no_file_leads_back_to_the_build_or_into_the_working_directory(plain):
