@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 # named, so it adds nothing.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONFLICTS texlive-binaries) # it has a /usr/bin/ebb and an ebb(1) too
-# CPack's own shlibs would come with a warning for each plugin, and with scripts that run ldconfig.
+# Left to write this itself, CPack warns that each plugin has no soname.
 set(shlibs ${PROJECT_BINARY_DIR}/install/shlibs)
 file(WRITE ${shlibs} "libebb ${PROJECT_VERSION_MAJOR} ebb (>= ${PROJECT_VERSION})\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${debian}/triggers ${shlibs})
