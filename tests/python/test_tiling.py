@@ -137,6 +137,23 @@ def test_a_reduction_over_the_axis_is_made_in_parts(op, side, backend, tmp_path)
     assert plan["peak_bytes"] < 4 * MIB
 
 
+def test_a_sum_of_float16_is_not_made_of_parts_that_overflow(tmp_path):
+    g = Graph(np.float16)
+    column = g.feed(np.float16([[100], [-100]]).repeat(256, axis=0))
+    request = Request(g.model(g.ReduceSum(g.Expand(column, [512, 1024]))), g.feeds, tmp_path)
+    request.assert_fits(request.plan()["least_limit_bytes"], [np.float16([[0]])])
+
+
+@pytest.mark.release
+def test_a_size_that_single_precision_rounds_is_resized_in_tiles(tmp_path):
+    g = Graph(np.uint8)
+    long = g.Expand(g.feed(np.uint8([7])), [2**27 + 24])
+    model = g.model(g.ReduceMin(g.Resize(long, None, np.float32([0.75]))))
+    request = Request(model, g.feeds, tmp_path)
+    assert "Resize" in tiled_ops(request.plan())
+    assert request.run()[0][0] == 7
+
+
 def excited(folder):
     """Its one large tensor, of 10 MiB, is needed before and after a global pooling."""
     g = Graph()
@@ -184,6 +201,16 @@ def test_a_long_line_is_cut_along_its_length(tmp_path):
     assert region["axis"] == 3
 
 
+@pytest.mark.slow
+def test_a_node_with_thousands_of_operands_gets_few_tiles(tmp_path):
+    """Planning visits each operand of each tile."""
+    g = Graph()
+    column = g.Expand(g.input(1), [2**20, 1])
+    model = g.model(g.ReduceMax(g.Concat(*[column] * 8000, axis=1)))
+    (region,) = Request(model, g.feeds, tmp_path).plan(*limit("1G"))["tiled_regions"]
+    assert region["tiles"] < 2000
+
+
 def test_a_body_runs_in_tiles(tmp_path):
     g = Graph()
     model = g.model(g.Conv(widened(g), g.weight(1, 64, 3, 3)), inside="Loop")
@@ -206,7 +233,8 @@ def test_the_plan_prints_its_regions(tmp_path):
     request = excited(tmp_path)
     (first, second) = request.plan(*limit("6M"))["tiled_regions"]
     assert (first["last_node"]["op"], first["axis"]) == ("GlobalAveragePool", 2)
-    row = rf"Regions that run in tiles:\n.*\n.* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
+    lines = rf".* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
+    row = rf"Regions that run in tiles:\n.*\n{lines}"
     assert re.search(row, request.text("plan", *limit("6M")))
 
 
