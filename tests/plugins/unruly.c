@@ -39,6 +39,9 @@ static int32_t accept(const ebb_step *step) {
 static ebb_status create(const ebb_step *step, ebb_allocator *allocator, ebb_created *out_created,
                          ebb_error *error) {
     const ebb_host *host = step->host;
+    if (has(host, "fails_if_empty") && ebb_operand_elements(step->inputs[0]) == 0) {
+        return host->fail(error, EBB_ERROR_BACKEND, "there is nothing to do");
+    }
     void *from_malloc = take_from_malloc();
     instance *self = allocator->allocate(allocator, sizeof *self, error);
     if (!self && has(host, "create_crashes_if_refused")) {
@@ -65,14 +68,12 @@ static void destroy(void *plugin, void *made) {
 }
 
 static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
+    (void)step;
     (void)error;
     out_needs->least_workspace_bytes = sizeof(float);
     out_needs->preferred_workspace_bytes = BLOCK * sizeof(float);
     out_needs->state_bytes = sizeof(float);
     out_needs->key_bytes = 1;
-    if (has(step->host, "fails_if_empty") && ebb_operand_elements(step->inputs[0]) == 0) {
-        return step->host->fail(error, EBB_ERROR_BACKEND, "there is nothing to do");
-    }
     return EBB_OK;
 }
 

@@ -83,7 +83,7 @@ static ebb_status run_both(const session *in, const specimen *one, ebb_model *mo
     const bool is_valid =
         ebb_model_run(model, NULL, tensors, one->data.input_count, tensors + one->data.input_count,
                       one->data.output_count, NULL, error) == EBB_OK;
-    ebb_runtime_trim(in->runtime, EBB_TRIM_CACHES); /* so that they plan and specialize at once */
+    session_drop_states(in);
     return serve_all(model, one, is_valid ? &other : one, error);
 }
 

@@ -98,6 +98,7 @@ static ebb_status specialize(const ebb_step *step, ebb_allocator *allocator, voi
     if (!held) {
         return OUT_OF_MEMORY(error);
     }
+    monitor.has_specialized = true;
     return hand_over(held, real->specialize(&plain, &held->allocator.face, &held->value, error),
                      out_state);
 }

@@ -199,7 +199,9 @@ static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error
                               .add_op = add_op,
                               .add_device = add_device,
                               .set_untracked = set_untracked};
-    return attached.descriptor.open(&monitor.host, out_plugin, error);
+    const ebb_status status = attached.descriptor.open(&monitor.host, out_plugin, error);
+    monitor.has_allocated = monitor.has_specialized = false;
+    return status;
 }
 
 static void close_plugin(const ebb_host *host, void *plugin) {

@@ -29,7 +29,8 @@ typedef struct plugin_monitor {
     board *board;
     conditions now;
     sightings seen;
-    _Atomic bool has_allocated;        /* from an ebb_allocator, since this was cleared */
+    /* Since it was opened: whether it has used an ebb_allocator, and built a state. */
+    _Atomic bool has_allocated, has_specialized;
     ebb_host host;                     /* as the plugin sees it */
     const kernel_record *_Atomic busy; /* the kernel that is running, and so may not allocate */
 } plugin_monitor;

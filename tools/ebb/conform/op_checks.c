@@ -15,6 +15,7 @@ typedef struct tour {
     session *session;
     specimen_examination *examine;
     ebb_runtime *reference;
+    ebb_model *latest; /* with no model, a runtime gives up its threads and streams */
     uint32_t offered, taken;
 } tour;
 
@@ -52,7 +53,8 @@ static specimen specimen_of(drawing *made, const char *op) {
 }
 
 /* If the model does not load, `ref` decides whose fault that is. */
-static bool is_declined(const session *in, const specimen *one) {
+static bool is_declined(tour *self, const specimen *one) {
+    const session *in = self->session;
     ebb_model *model = NULL;
     bool declined = specimen_load(in, one, 0, false, &model, &(ebb_error){0}) == EBB_OK;
     for (size_t i = 0; model && ebb_model_node_at(model, i); i++) {
@@ -60,7 +62,8 @@ static bool is_declined(const session *in, const specimen *one) {
         declined &= !node->backend || strcmp(node->op, in->check->name) != 0 ||
                     strcmp(node->backend, in->inquiry->board->plugin_name.text) != 0;
     }
-    ebb_model_release(model);
+    ebb_model_release(self->latest);
+    self->latest = model;
     return declined;
 }
 
@@ -83,7 +86,7 @@ static ebb_status examine_drawing(tour *self, const recipe *row, drawing *made, 
     self->session->inquiry->board->beats++;
     monitor_set((conditions){0});
     specimen one = specimen_of(made, current->name);
-    if (is_declined(self->session, &one)) {
+    if (is_declined(self, &one)) {
         return EBB_OK;
     }
     ebb_tensor *expected[MOST_OPERANDS] = {0};
@@ -171,7 +174,6 @@ static ebb_status take_tour(const inquiry *asked, tour *self, rule leaking, ebb_
     check *current = in.check;
     self->session = &in;
     self->offered = self->taken = 0;
-    monitor.has_allocated = false;
     const ebb_status status =
         current->kind == CHECK_OP ? tour_recipes(self, error) : tour_case(self, error);
     self->session = NULL;
@@ -179,6 +181,8 @@ static ebb_status take_tour(const inquiry *asked, tour *self, rule leaking, ebb_
     current->taken = self->taken;
     TRY(status); /* nothing is closed then: a second fault there would hide the first */
     current->specimen = current->step = current->variation = (phrase){0};
+    ebb_model_release(self->latest);
+    self->latest = NULL;
     session_end(&in, leaking);
     return current->broken ? ERROR_CHECK : EBB_OK;
 }

@@ -39,6 +39,8 @@ static ebb_status start_runtime(session *self, ebb_settings *settings, ebb_error
     if (!ebb_settings_get(settings, "runtime.threads")) {
         TRY(ebb_settings_set(settings, "runtime.threads", "3", error));
     }
+    /* Or a device might be giving pages back on another thread, and be taken for the kernel. */
+    TRY(ebb_settings_set(settings, "memory.release_after", "never", error));
     self->precision = precision_type(ebb_settings_get(settings, "runtime.precision"));
     return ebb_runtime_create(settings, &self->runtime, error);
 }
@@ -53,6 +55,12 @@ ebb_status session_open(const inquiry *asked, bool is_monitored, session *out_se
     const ebb_status status = start_runtime(out_session, settings, error);
     ebb_settings_release(settings);
     return status;
+}
+
+void session_drop_states(const session *self) {
+    if (monitor.has_specialized) { /* a trim also takes streams, which are slow to make */
+        ebb_runtime_trim(self->runtime, EBB_TRIM_CACHES);
+    }
 }
 
 leftovers session_close(session *self) {

@@ -27,6 +27,8 @@ typedef struct session {
 /* Close it whether or not this succeeds. */
 EBB_MUST_CHECK ebb_status session_open(const inquiry *asked, bool is_monitored,
                                        session *out_session, ebb_error *error);
+/* Has the next runs call `specialize` again. */
+void session_drop_states(const session *self);
 /* Gives what the plugin leaked. */
 leftovers session_close(session *self);
 /* Closes it, and blames that rule for more than opening and closing alone leak. */

@@ -29,7 +29,11 @@ static ebb_status choose_settings(ebb_settings *settings, const specimen *one, u
     TRY(limit ? ebb_settings_set(settings, "model.memory_limit", bytes.text, error) : EBB_OK);
     /* A guarded step waits for its stream, which one that is being recorded cannot. */
     TRY(concurrent ? EBB_OK : ebb_settings_set(settings, "runtime.replay", "no", error));
-    return one->keeps_its_nodes ? disable_rewrites(settings, error) : EBB_OK;
+    if (!one->keeps_its_nodes) {
+        return EBB_OK;
+    }
+    return limit ? disable_rewrites(settings, error)
+                 : ebb_settings_set(settings, "passes.disable", "all", error);
 }
 
 ebb_status specimen_load(const session *in, const specimen *one, uint64_t limit, bool concurrent,

@@ -126,7 +126,7 @@ ebb_status specimen_starve(session *in, const specimen *one) {
     uint64_t refused = 0;
     do {
         ebb_error error = {0};
-        ebb_runtime_trim(in->runtime, EBB_TRIM_CACHES); /* so that states are built again */
+        session_drop_states(in);
         announce(in, RULE_ALLOCATION_FAILURE, (conditions){.refused_allocation = ++refused});
         TRY(judge(in, try_refusal(in, one, &error), &error));
     } while (monitor.seen.was_refused);
