@@ -233,8 +233,8 @@ typedef struct ebb_run_options {
      * Timing makes the run wait for a device after each step. */
     void (*on_step)(void *user, size_t node, uint64_t nanoseconds);
     void *user;
-    /* Asked before each step, and every few milliseconds while the run waits its turn. True ends
-     * it with EBB_ERROR_CANCELLED. */
+    /* Asked before each step, tile and plan that is tried for a limit, and every few milliseconds
+     * while the run waits its turn. True ends it with EBB_ERROR_CANCELLED. */
     bool (*should_stop)(void *user);
     /* From the call, waiting included; 0 for none. A kernel that has begun is not interrupted. */
     uint64_t timeout_nanoseconds;

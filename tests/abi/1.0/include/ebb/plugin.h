@@ -291,10 +291,11 @@ typedef struct ebb_op_definition {
      * NULL. Attributes are as the model gave them, with no defaults, so check them here. */
     ebb_status (*infer)(const ebb_step *step, ebb_result_shape *const *out_shapes,
                         ebb_error *error);
-    /* Optional: lets the op run in pieces. `step` is as for `infer`, with all dims known. Sets the
-     * part of each input that this part of the outputs needs; each starts as the whole tensor.
-     * Returns 0 if the op cannot be cut along that axis. The answer and the inputs' axes must
-     * depend on the axis alone, and no input's span may begin earlier for a later one. */
+    /* Optional: lets the op run in pieces, unless it is random. `step` is as for `infer`, with all
+     * dims known. Sets the part of each input that this part of the outputs needs; each starts as
+     * the whole tensor. Returns 0 if the op cannot be cut along that axis. The answer and the
+     * inputs' axes must depend on the axis alone, and no input's span may begin earlier for a later
+     * one. */
     int32_t (*tile)(const ebb_step *step, const ebb_tile_span *output,
                     ebb_tile_span *const *out_inputs);
 } ebb_op_definition;
