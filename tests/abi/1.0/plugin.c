@@ -14,7 +14,8 @@
 enum { ALIGNMENT = 128, GRANULARITY = 1 << 16, MEMORY_BYTES = 1 << 30, MOST_RECORDED = 8 };
 enum { WORKSPACE_BYTES = 4096 };
 
-/* ---- The device `vault`, whose `data` is the host table. Work is done at once, or recorded ---- */
+/* ---- The device `vault`, whose `data` is the host table. Work is done at once, or recorded ----
+ */
 
 typedef struct addition {
     const float *input;

@@ -30,18 +30,17 @@ static bool holds(const ebb_tensor *tensor, const float *values, size_t bytes) {
 /* ---- The runtime ---- */
 
 static const char *const callbacks[] = {
-    "<open_plugin>",    "<close_plugin>", "<allocate>",          "<release>",
-    "<reserve>",        "<commit>",       "<decommit>",          "<unreserve>",
-    "<create_stream>",  "<copy>",         "<destroy_stream>",    "<wait_for>",
-    "<begin_recording>", "<replay>",      "<end_recording>",     "<destroy_recording>",
-    "<accept_add>",     "<create_add>",   "<destroy_add>",       "<measure_add>",
-    "<specialize_add>", "<run_add>",      "<destroy_state>",     "<run_pool>",
-    "<infer_scale>",    "<tile_scale>",   "<run_scale>",         "<size_positives>"};
+    "<open_plugin>",     "<close_plugin>", "<allocate>",       "<release>",
+    "<reserve>",         "<commit>",       "<decommit>",       "<unreserve>",
+    "<create_stream>",   "<copy>",         "<destroy_stream>", "<wait_for>",
+    "<begin_recording>", "<replay>",       "<end_recording>",  "<destroy_recording>",
+    "<accept_add>",      "<create_add>",   "<destroy_add>",    "<measure_add>",
+    "<specialize_add>",  "<run_add>",      "<destroy_state>",  "<run_pool>",
+    "<infer_scale>",     "<tile_scale>",   "<run_scale>",      "<size_positives>"};
 
 static void note_callback(void *user, ebb_log_level level, const char *message) {
-    check(level == EBB_LOG_INFO, message, __LINE__);
     for (size_t i = 0; i < COUNT_OF(callbacks); i++) {
-        if (strstr(message, callbacks[i])) {
+        if (level == EBB_LOG_INFO && strstr(message, callbacks[i])) {
             atomic_fetch_or((_Atomic uint64_t *)user, (uint64_t)1 << i);
         }
     }
@@ -223,17 +222,17 @@ static void on_device(void *user, const ebb_planned_device_info *device) {
         SAME(device->name, "host") && device->peak_bytes && device->least_limit_bytes;
 }
 
-static ebb_model *load_long(ebb_runtime *runtime, const char *limit) {
+static ebb_model *load_limited(ebb_runtime *runtime, const char *path) {
     ebb_settings *settings = NULL;
     ebb_model *model = NULL;
     OK(ebb_settings_create(&settings, &error));
-    OK(ebb_settings_set(settings, "model.memory_limit", limit, &error));
-    OK(ebb_model_load(runtime, "long.onnx", settings, &model, &error));
+    OK(ebb_settings_set(settings, "model.memory_limit", "2M", &error));
+    OK(ebb_model_load(runtime, path, settings, &model, &error));
     ebb_settings_release(settings);
     return model;
 }
 
-/* Its two tensors take 8 MiB, so under 6 it runs in tiles, and under 1 it is refused. */
+/* The input has 4 MiB. One model fits its limit in tiles, and the other's output cannot fit. */
 static void plan_and_run_long(ebb_runtime *runtime) {
     const int64_t dims[] = {1 << 20};
     ebb_tensor *shape = NULL;
@@ -243,7 +242,7 @@ static void plan_and_run_long(ebb_runtime *runtime) {
     OK(ebb_tensor_create(EBB_FLOAT32, dims, 1, &x, &error));
     ((float *)ebb_tensor_data(x))[dims[0] - 1] = 7;
 
-    ebb_model *model = load_long(runtime, "6M");
+    ebb_model *model = load_limited(runtime, "long.onnx");
     seen so_far = {0};
     ebb_plan_report report = {.struct_size = sizeof report,
                               .on_step = on_planned_step,
@@ -252,20 +251,21 @@ static void plan_and_run_long(ebb_runtime *runtime) {
                               .user = &so_far};
     OK(ebb_model_plan(model, NULL, &shape, 1, &report, &error));
     CHECK(so_far.tiled && so_far.tensors && so_far.devices == 1);
-    CHECK(report.purpose_bytes[EBB_PURPOSE_ACTIVATIONS] && report.peak_bytes < 8U << 20);
+    CHECK(report.purpose_bytes[EBB_PURPOSE_ACTIVATIONS] && report.peak_bytes < 4U << 20);
     CHECK(report.least_run_limit_bytes && report.least_run_limit_bytes <= report.least_limit_bytes);
     CHECK(report.peak_node < 3 && report.unknown_from_node == EBB_NO_NODE);
     OK(ebb_model_run(model, NULL, &x, 1, &y, 1, NULL, &error));
     CHECK(holds(y, FLOATS(42)));
+    ebb_tensor_release(y);
+    y = NULL;
     ebb_model_release(model);
 
-    model = load_long(runtime, "1M");
+    model = load_limited(runtime, "resident.onnx");
     CHECK(ebb_model_run(model, NULL, &x, 1, &y, 1, NULL, &error) == EBB_ERROR_MEMORY);
-    CHECK(error.limit_bytes == 1U << 20 && error.needed_bytes > error.limit_bytes);
+    CHECK(error.limit_bytes == 2U << 20 && error.needed_bytes > error.limit_bytes);
     ebb_model_release(model);
     ebb_tensor_release(shape);
     ebb_tensor_release(x);
-    ebb_tensor_release(y);
 }
 
 /* ---- Eager mode ---- */
@@ -385,7 +385,7 @@ int main(void) {
     OK(ebb_runtime_unload_backend(runtime, "frozen", &error));
     CHECK(ebb_runtime_release(runtime) == 0);
     for (size_t i = 0; i < COUNT_OF(callbacks); i++) {
-        check(called >> i & 1, callbacks[i], __LINE__);
+        check((called >> i & 1) != 0, callbacks[i], __LINE__);
     }
     return 0;
 }

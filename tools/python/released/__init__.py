@@ -1,1 +1,1 @@
-"""What a release promises to keep. docs/compatibility.md has the rules, and freeze.py records it."""
+"""What a release promises to keep. freeze.py records it; docs/compatibility.md has the rules."""

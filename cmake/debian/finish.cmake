@@ -1,4 +1,4 @@
-# CPack runs this on the staged files, to make their documents as Debian wants them.
+# CPack runs this on the staged files, to make their documents and modes as Debian wants them.
 set(staged "${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX}")
 set(documents "${staged}/${CPACK_EBB_DOCDIR}")
 
@@ -17,3 +17,6 @@ foreach(library ${CPACK_EBB_LINKED_FILES})
   configure_file(/usr/share/doc/${owner}/copyright "${documents}/copyright.${owner}"
     COPYONLY NO_SOURCE_PERMISSIONS)
 endforeach()
+
+execute_process(COMMAND chmod -R u=rwX,go=rX "${CPACK_TEMPORARY_DIRECTORY}" # whatever the umask
+  COMMAND_ERROR_IS_FATAL ANY)
