@@ -120,7 +120,9 @@ static ebb_status add_ops(const ebb_host *host, ebb_error *error) {
                .run = has_fault(host, "no_run") ? NULL : run_relu},
               UINT64_MAX};
     ebb_status status = host->add_op(host, &twice, error);
-    status = status == EBB_OK ? host->add_kernel(host, &twice_kernel, error) : status;
+    if (status == EBB_OK && !has_fault(host, "no_kernel")) {
+        status = host->add_kernel(host, &twice_kernel, error);
+    }
     status = status == EBB_OK ? host->add_op(host, &differences, error) : status;
     status = status == EBB_OK ? host->add_kernel(host, &differences_kernel, error) : status;
     return status == EBB_OK ? host->add_kernel(host, &relu.known, error) : status;

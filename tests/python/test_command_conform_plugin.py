@@ -82,6 +82,12 @@ def test_cuda_passes_over_its_double_with_every_kernel_checked(monkeypatch):
     assert_passes(check(cards.PLUGIN))
 
 
+@pytest.mark.parametrize("name", ["simd", "onednn", "cuda"])
+def test_a_backends_products_pass_in_every_build(name, monkeypatch):
+    cards.use(cards.DOUBLE, monkeypatch)
+    assert_passes(check(backend(name), *only("ebb.FusedMatMul", "Softmax")))
+
+
 @pytest.mark.gpu
 def test_cuda_passes_on_a_gpu(monkeypatch):
     cards.use("gpu", monkeypatch)
@@ -129,6 +135,7 @@ def test_the_unruly_plugin_passes_without_a_fault():
 # The check that fails, its rule, and words of its reason or variation.
 FAULTS = {
     "wrong": ("Neg", "results", "values differ"),
+    "create_leaks": ("Neg", "leaks", "still held after close"),
     "fails_if_empty": ("Neg", "results", "there is nothing to do"),
     "wrong_channels_last": ("Neg", "layouts", "channels-last"),
     "clears_output_first": ("Neg", "in-place", "with output 0 over input 0"),
@@ -162,10 +169,6 @@ def test_a_fault_breaks_its_rule_and_no_other(fault):
     checks = unruly(fault)
     assert broken(checks) == {name: rule}
     assert words in f"{checks[name]['reason']} {checks[name]['variation']}"
-
-
-def test_what_a_model_leaks_is_blamed_on_its_op():
-    assert broken(unruly("create_leaks")) == {"Neg": "leaks"}
 
 
 @pytest.mark.release
@@ -233,6 +236,11 @@ def test_a_custom_op_needs_a_case_and_is_held_to_it(tmp_path):
 
     custom_case(tmp_path / "good" / "differences", "Differences", [1, 2, 4], [1, 2])
     assert_passes(check(plugin("sample"), tmp_path / "good"))
+
+
+def test_a_custom_op_that_has_no_kernel_fails():
+    checks = check(plugin("sample"), "--set", "sample.fault=no_kernel")
+    assert broken(checks)["org.example.Twice"] == "cases"
 
 
 def test_a_case_that_does_not_load_fails(tmp_path):

@@ -50,6 +50,8 @@ typedef struct guarded_step {
 
 /* `run` finds the workspace as `output_shapes` left it, and so at the same address. */
 static shadow kept_workspace;
+/* One block is held between steps, or a device's heap would map and unmap a page for each. */
+static shadow kept_block;
 
 /* ---- Shadows ---- */
 
@@ -65,6 +67,7 @@ static void shadow_release(shadow *self) {
 
 void guards_release(void) {
     shadow_release(&kept_workspace);
+    shadow_release(&kept_block);
 }
 
 /* On the host it lies `skew` bytes past a multiple of 64: no better aligned than was promised. */
@@ -223,7 +226,7 @@ static ebb_status shadow_workspace(guarded_step *self, ebb_error *error) {
             .role = WORKSPACE, .device = self->kernel->device, .bytes = self->step.workspace_bytes};
         TRY(shadow_allocate(made, 0, error));
     }
-    guards_release();
+    shadow_release(&kept_workspace);
     self->step.workspace = made->block ? made->block + made->lead : NULL;
     return EBB_OK;
 }
@@ -288,6 +291,10 @@ static ebb_status set_up(guarded_step *self, ebb_error *error) {
     const bool is_incidental = strcmp(self->kernel->record->op.text, "ebb.Reorder") == 0;
     if (!is_incidental || !*self->check->step.text) {
         self->check->step = describe_step(self);
+    }
+    if (self->kernel->device && !kept_block.image) {
+        kept_block.device = self->kernel->device;
+        TRY(shadow_allocate(&kept_block, 0, error));
     }
     for (uint32_t i = 0; i < self->count; i++) {
         TRY(shadow_operand(self, i, error));

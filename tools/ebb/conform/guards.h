@@ -10,9 +10,7 @@
 EBB_MUST_CHECK ebb_status guards_call(const watched_kernel *kernel, const ebb_step *step,
                                       ebb_result_shape *const *out_shapes, ebb_error *error);
 
-/* Before the plugin closes: frees a workspace that `output_shapes` left for a `run` that never
- * came.
- */
+/* Before the plugin closes: frees what is kept between steps. */
 void guards_release(void);
 
 #endif

@@ -21,6 +21,7 @@ static struct attachment {
     watched_allocator allocator;
     watched_device *devices;
     watched_kernel *kernels;
+    watched_kernel *definitions; /* the plugin's own ops, as kernels with only a name */
     size_t kernel_count;
 } attached;
 
@@ -91,6 +92,13 @@ static bool is_registration_refused(ebb_error *error) {
     return refused;
 }
 
+static phrase op_name(const ebb_kernel *kernel) {
+    const char *domain = kernel->domain ? kernel->domain : "";
+    phrase name = {0};
+    phrase_add(&name, "%s%s%s", domain, *domain ? "." : "", kernel->op);
+    return name;
+}
+
 static kernel_record *record_kernel(const ebb_kernel *kernel) {
     board *all = monitor.board;
     if (attached.kernel_count == MOST_KERNELS) {
@@ -98,9 +106,8 @@ static kernel_record *record_kernel(const ebb_kernel *kernel) {
     }
     kernel_record *record = &all->kernels[attached.kernel_count++];
     if (attached.kernel_count > all->kernel_count) {
-        const char *domain = kernel->domain ? kernel->domain : "";
-        phrase_add(&record->op, "%s%s%s", domain, *domain ? "." : "", kernel->op);
-        record->is_custom = *domain && strcmp(domain, "ebb") != 0;
+        record->op = op_name(kernel);
+        record->is_custom = kernel->domain && *kernel->domain && strcmp(kernel->domain, "ebb") != 0;
         all->kernel_count++;
     }
     return record;
@@ -152,8 +159,32 @@ static ebb_status add_device(const ebb_host *host, const ebb_device_definition *
 
 static ebb_status add_op(const ebb_host *host, const ebb_op_definition *op, ebb_error *error) {
     (void)host;
-    return is_registration_refused(error) ? EBB_ERROR_MEMORY
-                                          : attached.host->add_op(attached.host, op, error);
+    if (is_registration_refused(error)) {
+        return EBB_ERROR_MEMORY;
+    }
+    TRY(attached.host->add_op(attached.host, op, error));
+    watched_kernel *definition = malloc(sizeof *definition);
+    if (!definition) {
+        return OUT_OF_MEMORY(error);
+    }
+    *definition = (watched_kernel){.real = {.domain = op->domain, .op = op->name},
+                                   .next = attached.definitions};
+    attached.definitions = definition;
+    return EBB_OK;
+}
+
+/* So that they are reported too, as ops that nothing ran. */
+static void record_ops_without_kernels(void) {
+    for (const watched_kernel *op = attached.definitions; op; op = op->next) {
+        const phrase name = op_name(&op->real);
+        bool has_kernel = false;
+        for (size_t i = 0; i < attached.kernel_count; i++) {
+            has_kernel |= strcmp(monitor.board->kernels[i].op.text, name.text) == 0;
+        }
+        if (!has_kernel) {
+            record_kernel(&op->real);
+        }
+    }
 }
 
 /* ---- The rest of the host's table, whose functions must be given the core's own ---- */
@@ -200,6 +231,9 @@ static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error
                               .add_device = add_device,
                               .set_untracked = set_untracked};
     const ebb_status status = attached.descriptor.open(&monitor.host, out_plugin, error);
+    if (status == EBB_OK) {
+        record_ops_without_kernels();
+    }
     monitor.has_allocated = monitor.has_specialized = false;
     return status;
 }
@@ -237,12 +271,17 @@ ebb_status monitor_attach(board *all, const char *plugin, const char *relay, ebb
     return heap_watch(plugin, attached.library, observe_allocation, error);
 }
 
-uint64_t monitor_detach(void) {
-    while (attached.kernels) {
-        watched_kernel *kernel = attached.kernels;
-        attached.kernels = kernel->next;
+static void free_kernels(watched_kernel *kernel) {
+    while (kernel) {
+        watched_kernel *next = kernel->next;
         free(kernel);
+        kernel = next;
     }
+}
+
+uint64_t monitor_detach(void) {
+    free_kernels(attached.kernels);
+    free_kernels(attached.definitions);
     while (attached.devices) {
         watched_device *device = attached.devices;
         attached.devices = device->next;

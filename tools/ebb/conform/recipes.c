@@ -121,6 +121,7 @@ static const recipe recipes[] = {
     {"MatMul", FLOATS | INDICES, "$ ([l,c] [c,t]|[n,l,c] [c,m]|[1,l] [l,t])", 0},
     {"MatMul", FLOATS,
      "$ ([n,b,h,c] [n,b,c,w]|[n,1,h,l] [b,l,w]|[l] [l]|[l] [n,l,m]|[n,h,l] [l]|[h,c] [n,c,m])", 0},
+    {"Gemm", FLOATS, "$ ([l,c] [c,m]|[l,c] [m,c] transB=1) (|[m])", 0},
     {"Gemm", FLOATS,
      "$ ([l,c] [c,m]|[l,c] [m,c] transB=1|[c,l] [c,m] transA=1|[c,l] [m,c] transA=1 transB=1) "
      "(|[m]|[m]|[l,m]|[l,1]|[]) (|alpha=0.5 beta=2.0)",
