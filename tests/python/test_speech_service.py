@@ -172,7 +172,9 @@ def test_a_sentence_longer_than_was_planned_for_is_spoken_in_smaller_pieces(sock
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "pace"), [(2, 1), (20, 1), (20, 0.5), (60, 2)])
-def test_a_sentence_is_spoken_under_its_planned_limit_which_is_near_its_free_peak(tmp_path, seconds, pace):
+def test_a_sentence_is_spoken_under_its_planned_limit_which_is_near_its_free_peak(
+    tmp_path, seconds, pace
+):
     inference = {"noise_scale": 0, "length_scale": pace, "noise_w": 0}
     voice = voice_with(tmp_path, inference=inference)
     words = sentence(int(2.8 * seconds / pace))
