@@ -80,7 +80,7 @@ static bool take_if_it_fits(ebb_search *search, ebb_plan *plan) {
     return self->plan;
 }
 
-/* Never 0. The room that a limit leaves changes only with this. */
+/* Never 0. With less of them there is more room, and a better plan may fit. */
 static uint64_t weights_beside(const ebb_run *run) {
     return 1 + run->context->tag.ledger->total.by_purpose[EBB_PURPOSE_WEIGHTS];
 }
@@ -95,8 +95,10 @@ ebb_status ebb_plan_acquire(const ebb_run *run, const ebb_stage *stage, ebb_plan
     fitting self = {
         {run, stage, (*out_plan)->outline, may_fit, .consider = take_if_it_fits}, NULL, error};
     ebb_cache_release(cache, &(*out_plan)->entry);
-    const size_t key_bytes = write_key(run, stage, weights_beside(run));
-    if ((*out_plan = find(run, key_bytes))) {
+    /* One set of shapes may need several plans, as when only some callers give their outputs. */
+    uint64_t variant = weights_beside(run);
+    size_t key_bytes = 0;
+    while ((*out_plan = find(run, key_bytes = write_key(run, stage, variant++)))) {
         if (take_if_it_fits(&self.search, *out_plan)) {
             return EBB_OK;
         }

@@ -15,6 +15,8 @@
 
 ebb_status ebb_plan_create_by(const ebb_run *run, const ebb_stage *stage, ebb_tactic tactic,
                               ebb_plan **out_plan, ebb_error *error) {
+    /* A search makes many plans, and each walks all its tiles. */
+    EBB_TRY(tactic.size ? ebb_patience_check(&run->request->patience, error) : EBB_OK);
     EBB_TRY(
         ebb_plan_create(run->context, run->program, stage, run->slots, tactic, out_plan, error));
     ebb_plan *plan = *out_plan;

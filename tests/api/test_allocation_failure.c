@@ -1,4 +1,5 @@
-/* Fails allocation 1, 2, 3 and so on, through create, load, run and release, until none fails. */
+/* Fails allocation 1, 2, 3 and so on, through create, load, plan, run and release, until none
+ * fails. */
 #include <stdio.h>
 
 #include "tests/support/session.h"
@@ -8,6 +9,7 @@ typedef struct scenario {
     const char *pairs;
     int64_t dims[4];
     size_t rank;
+    bool forecasts;
 } scenario;
 
 static ebb_status run_and_compare(ebb_model *model, ebb_tensor *input, const ebb_tensor *expected,
@@ -32,6 +34,10 @@ static ebb_status live_once(const scenario *self, int failing, bool lasting, ebb
     ebb_model *model = NULL;
     ebb_status status = try_runtime(pairs, &log, &runtime, &error);
     status = status == EBB_OK ? ebb_model_load(runtime, self->model, NULL, &model, &error) : status;
+    if (status == EBB_OK && self->forecasts) {
+        ebb_plan_report report = {.struct_size = sizeof report};
+        status = ebb_model_plan(model, NULL, &input, 1, &report, &error);
+    }
     status = status == EBB_OK ? run_and_compare(model, input, expected, &error) : status;
     require(status == EBB_OK || (status == EBB_ERROR_MEMORY && error.status == status &&
                                  strstr(error.message, "debug.fail_allocation")),
@@ -59,14 +65,16 @@ static void each_failure_is_a_clean_error(void **state) {
 
 int main(void) {
     scenario scenarios[] = {
-        {TEST_MODEL("convnet"), "runtime.backends=ref", {1, 3, 5, 4}, 4},
-        {TEST_MODEL("convnet"), "", {1, 3, 5, 4}, 4},
-        {TEST_MODEL("mixed"), REMOTE_BACKEND, {3, 8}, 2},
-        {TEST_MODEL("counting_loop"), REMOTE_BACKEND, {5}, 1},
-        {TEST_MODEL("edited_list"), REMOTE_BACKEND, {3, 8}, 2},
-        {TEST_MODEL("scans"), REMOTE_BACKEND, {5}, 1},
-        {TEST_MODEL("spectra"), "runtime.backends=ref", {3, 8}, 2},
-        {TEST_MODEL("convnet"), "simd.enabled=no", {1, 3, 5, 4}, 4},
+        {TEST_MODEL("convnet"), "runtime.backends=ref", {1, 3, 5, 4}, 4, false},
+        {TEST_MODEL("convnet"), "", {1, 3, 5, 4}, 4, false},
+        {TEST_MODEL("mixed"), REMOTE_BACKEND, {3, 8}, 2, false},
+        {TEST_MODEL("counting_loop"), REMOTE_BACKEND, {5}, 1, false},
+        {TEST_MODEL("edited_list"), REMOTE_BACKEND, {3, 8}, 2, false},
+        {TEST_MODEL("scans"), REMOTE_BACKEND, {5}, 1, false},
+        {TEST_MODEL("spectra"), "runtime.backends=ref", {3, 8}, 2, false},
+        {TEST_MODEL("convnet"), "simd.enabled=no", {1, 3, 5, 4}, 4, false},
+        {TEST_MODEL("excited"), "runtime.threads=1;memory.limit=400K", {1, 3, 60, 50}, 4, false},
+        {TEST_MODEL("excited"), "runtime.threads=1;memory.limit=400K", {1, 3, 60, 50}, 4, true},
     };
     const struct CMUnitTest tests[] = {
         {"on_the_reference", each_failure_is_a_clean_error, .initial_state = &scenarios[0]},
@@ -77,6 +85,8 @@ int main(void) {
         {"in_scans_and_functions", each_failure_is_a_clean_error, .initial_state = &scenarios[5]},
         {"with_kernels_tables", each_failure_is_a_clean_error, .initial_state = &scenarios[6]},
         {"without_simd", each_failure_is_a_clean_error, .initial_state = &scenarios[7]},
+        {"in_tiles", each_failure_is_a_clean_error, .initial_state = &scenarios[8]},
+        {"in_a_forecast_of_tiles", each_failure_is_a_clean_error, .initial_state = &scenarios[9]},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

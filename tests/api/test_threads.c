@@ -14,11 +14,12 @@ typedef struct workload {
     ebb_tensor *expected[SHAPES];
     _Atomic int next_shape;
     long runs; /* for each client */
+    bool (*agree)(const ebb_tensor *, const ebb_tensor *);
     _Atomic bool over;
 } workload;
 
 static void begin(workload *self, const char *pairs) {
-    *self = (workload){.runtime = make_runtime(pairs, NULL), .runs = 20};
+    *self = (workload){.runtime = make_runtime(pairs, NULL), .runs = 20, .agree = are_identical};
     self->model = load_model(self->runtime, TEST_MODEL("convnet"));
     for (int64_t i = 0; i < SHAPES; i++) {
         self->inputs[i] = make_floats((int64_t[]){1 + i % 2, 3, 1 + 4 * i * i, 12 - 2 * i}, 4, 1);
@@ -41,7 +42,7 @@ static bool run_is_exact(workload *self, ebb_model *model) {
     ebb_tensor *output = NULL;
     const bool exact =
         ebb_model_run(model, NULL, &self->inputs[shape], 1, &output, 1, NULL, NULL) == EBB_OK &&
-        are_identical(output, self->expected[shape]);
+        self->agree(output, self->expected[shape]);
     ebb_tensor_release(output);
     return exact;
 }
@@ -83,6 +84,29 @@ static void *trim_and_watch(void *argument) {
     return sane ? self : NULL;
 }
 
+static void run_in_a_crowd(workload *self, long runs) {
+    self->runs = runs / CLIENTS;
+    pthread_t threads[CLIENTS + 2];
+    for (size_t at = 0; at < CLIENTS + 2; at++) {
+        void *(*const others[])(void *) = {swap_models_and_plugins, trim_and_watch};
+        assert_int_equal(pthread_create(&threads[at], NULL,
+                                        at < CLIENTS ? run_many : others[at - CLIENTS], self),
+                         0);
+    }
+    bool exact = true;
+    for (size_t at = 0; at < CLIENTS + 2; at++) {
+        void *result = NULL;
+        self->over = at >= CLIENTS;
+        pthread_join(threads[at], &result);
+        exact &= result != NULL;
+    }
+    assert_true(exact);
+    ebb_memory_usage usage = {.struct_size = sizeof usage};
+    ebb_runtime_memory(self->runtime, &usage);
+    assert_true(usage.peak_bytes <= usage.limit_bytes);
+    assert_int_equal(end(self), 0);
+}
+
 /* `*state` is the number of runs for each variant, all clients together. */
 static void many_threads_run_exactly_while_others_trim_watch_and_load(void **state) {
     const char *const variants[] = {
@@ -92,27 +116,22 @@ static void many_threads_run_exactly_while_others_trim_watch_and_load(void **sta
     for (size_t i = 0; i < 3; i++) {
         workload self;
         begin(&self, variants[i]);
-        self.runs = *(long *)*state / CLIENTS;
-        pthread_t threads[CLIENTS + 2];
-        for (size_t at = 0; at < CLIENTS + 2; at++) {
-            void *(*const others[])(void *) = {swap_models_and_plugins, trim_and_watch};
-            assert_int_equal(pthread_create(&threads[at], NULL,
-                                            at < CLIENTS ? run_many : others[at - CLIENTS], &self),
-                             0);
-        }
-        bool exact = true;
-        for (size_t at = 0; at < CLIENTS + 2; at++) {
-            void *result = NULL;
-            self.over = at >= CLIENTS;
-            pthread_join(threads[at], &result);
-            exact &= result != NULL;
-        }
-        assert_true(exact);
-        ebb_memory_usage usage = {.struct_size = sizeof usage};
-        ebb_runtime_memory(self.runtime, &usage);
-        assert_true(usage.peak_bytes <= usage.limit_bytes);
-        assert_int_equal(end(&self), 0);
+        run_in_a_crowd(&self, *(long *)*state);
     }
+}
+
+/* Whole, none of these would fit. The room for tiles changes as other models come and go. */
+static void many_threads_share_tiled_plans(void **state) {
+    workload self = {make_runtime("runtime.threads=3;runtime.backends=simd;memory.limit=700K;"
+                                  "memory.release_after=1ms",
+                                  NULL),
+                     .agree = are_close};
+    self.model = load_model(self.runtime, TEST_MODEL("convnet"));
+    for (int64_t i = 0; i < SHAPES; i++) {
+        self.inputs[i] = make_floats((int64_t[]){1 + i % 2, 3, 150 + 7 * i, 40 - i}, 4, 1);
+        self.expected[i] = run_on_reference(TEST_MODEL("convnet"), self.inputs[i]);
+    }
+    run_in_a_crowd(&self, *(long *)*state / 10);
 }
 
 /* A thread's entry lingers for a moment after it has been joined. */
@@ -180,6 +199,7 @@ int main(int argc, char **argv) {
     long runs = argc > 1 ? strtol(argv[1], NULL, 10) : 1600;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(many_threads_run_exactly_while_others_trim_watch_and_load, &runs),
+        cmocka_unit_test_prestate(many_threads_share_tiled_plans, &runs),
         cmocka_unit_test(workers_live_only_as_long_as_models),
         cmocka_unit_test(two_runtimes_do_not_touch_each_other),
 #ifndef __SANITIZE_THREAD__

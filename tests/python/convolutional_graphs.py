@@ -214,3 +214,89 @@ def draw(seed):
     if builder.random.random() < 0.2:
         results.append(builder.random.choice([*builder.earlier[1:], x]).value)
     return builder.g.model(tuple(results)), builder.g.feeds
+
+
+class OneOp(Builder):
+    """One op on an image of a few heavy rows. Its tiles are a row or two, so many of them lie in
+    padding, between strides or past the input's end."""
+
+    def stout_image(self):
+        sizes = [self.random.randint(6, 13) for _ in range(self.pick(1, 2, 2))]
+        shape = [1, 4 * (20_000 // math.prod(sizes)), *sizes]
+        return Image(self.g.Tanh(self.g.input(*shape)), shape)
+
+    def any_window(self, x):
+        window, _ = self.window(x, self.each(x, 1, 2, 3, 4))
+        window["dilations"] = [self.pick(1, 2) if k < 4 else 1 for k in window["kernel_shape"]]
+        if self.random.random() < 0.25:
+            del window["pads"]
+            window["auto_pad"] = self.pick("SAME_UPPER", "SAME_LOWER", "VALID")
+        return window
+
+    def conv(self, x):
+        window = self.any_window(x)
+        if "pads" in window:
+            window["pads"] = [pad + self.pick(0, 0, 7) for pad in window["pads"]]
+        channels, groups = self.pick((x.channels, x.channels), (2, 1))
+        weights = self.weights(channels, x.channels // groups, *window["kernel_shape"], fan=9)
+        return self.g.Conv(x.value, weights, self.g.weight(channels), group=groups, **window)
+
+    def transposed(self, x):
+        window = self.any_window(x)
+        strides, groups = window["strides"], self.pick(1, x.channels)
+        if self.pick(True, False):
+            window["output_padding"] = [self.random.randrange(stride) for stride in strides]
+        else:  # which crops the result, or extends it with negative pads
+            window["output_shape"] = [
+                size * stride + self.pick(-3, 0, 5)
+                for size, stride in zip(x.sizes, strides, strict=True)
+            ]
+        weights = self.weights(x.channels, 1, *window["kernel_shape"], fan=9)
+        return self.g.ConvTranspose(x.value, weights, self.g.weight(groups), group=groups, **window)
+
+    def pool(self, x):
+        window = self.any_window(x) | {"ceil_mode": self.pick(0, 1, 1)}
+        op = self.pick("MaxPool", "AveragePool", "AveragePool", "LpPool")
+        counting = {"count_include_pad": self.pick(0, 1)} if op == "AveragePool" else {}
+        return self.g.node(op, x.value, **window, **counting)
+
+    def resize(self, x):
+        mode = self.pick("nearest", "linear", "cubic")
+        how = {
+            "mode": mode,
+            "coordinate_transformation_mode": self.pick(*COORDINATES),
+            "nearest_mode": self.pick(*ROUNDINGS),
+            "antialias": mode != "nearest" and self.pick(0, 1),
+            "exclude_outside": mode != "nearest" and self.pick(0, 1),
+            "axes": list(range(-len(x.sizes), 0)),
+        }
+        if self.pick(True, False):
+            scales = np.float32(self.each(x, 0.34, 0.6, 1, 1.05, 1.7, 3))
+            return self.g.Resize(x.value, None, scales, **how)
+        policy = self.pick("stretch", "not_larger", "not_smaller")
+        sizes = [size + self.pick(-3, 0, 1, 9) for size in x.sizes]
+        return self.g.Resize(x.value, None, None, sizes, keep_aspect_ratio_policy=policy, **how)
+
+    def pad(self, x):
+        """Some widths are more than the image has to reflect."""
+        pads = self.each(x, -2, 0, 3, 15) + self.each(x, -3, 0, 2, 15)
+        mode = self.pick("constant", "reflect", "reflect", "edge", "wrap")
+        return self.g.Pad(x.value, pads, 0.5, list(range(-len(x.sizes), 0)), mode=mode)
+
+    def crop(self, x):
+        bounds = self.each(x, -99, -5, 0, 2), self.each(x, -1, 99)
+        return self.g.Slice(x.value, *bounds, list(range(-len(x.sizes), 0)), self.each(x, 1, 2, 3))
+
+    def join(self, x):
+        axis = self.random.randrange(1, len(x.shape))
+        parts = [self.g.Slice(x.value, [2], [self.pick(2, 3, 99)], [axis]) for _ in range(2)]
+        return self.g.Concat(parts[0], self.g.Neg(x.value), parts[1], axis=axis)
+
+    STEPS = (conv, transposed, transposed, pool, pool, resize, pad, crop, join)
+
+
+def draw_one_op(seed):
+    builder = OneOp(seed)
+    g = builder.g
+    y = builder.pick(*builder.STEPS)(builder, builder.stout_image())
+    return g.model(g.ReduceL2(y + 1, [1])), g.feeds

@@ -1,6 +1,7 @@
 """Each op's tiling rule, the planner's choices, and what is reported of them."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from graphs import Graph, cases
 from models.files import fetch
 from package_support import built_plugin
-from support import assert_matches, ebb_json
+from support import ROOT, assert_matches, ebb_json
 from tiling_support import WHOLE, Request, limit, tiled_ops
 
 MIB = 1 << 20
@@ -137,6 +138,31 @@ def test_a_reduction_over_the_axis_is_made_in_parts(op, side, backend, tmp_path)
     assert plan["peak_bytes"] < 4 * MIB
 
 
+def test_halves_are_not_summed_in_parts_that_could_overflow(tmp_path):
+    g = Graph(np.float16)
+    column = g.feed(np.repeat(np.float16([5000, -5000]), 5000).reshape(-1, 1))
+    model = g.model(g.ReduceSum(column * g.feed(np.ones(64, np.float16)), [0]))
+    plan_under_least_limit(Request(model, g.feeds, tmp_path))
+
+
+@pytest.mark.parametrize("length", [100_003, 2 * 100_003], ids=["prime", "twice a prime"])
+def test_a_reduction_with_few_equal_parts_holds_its_input_once(length, tmp_path):
+    g = Graph()
+    wide = g.Tanh(g.Conv(g.input(1, 1, length), g.weight(64, 1, 1)))
+    pooled = g.GlobalAveragePool(g.Conv(wide, g.weight(16, 64, 1)))
+    plan = plan_under_least_limit(Request(g.model(pooled), g.feeds, tmp_path))
+    assert plan["activation_bytes"] < 1.2 * 16 * 4 * length
+
+
+@pytest.mark.slow
+def test_a_resize_too_long_for_single_precision_has_the_rows_it_needs(tmp_path):
+    """The result's length is rounded, and so differs from the scale's by several rows."""
+    g = Graph()
+    ones = g.Expand(g.feed(np.float32([1])), [(1 << 27) + 7])
+    model = g.model(g.ReduceMin(g.Resize(ones, None, np.float32([1.5])), [0]))
+    assert Request(model, g.feeds, tmp_path).run(*limit("8M"))[0][0] == 1
+
+
 def excited(folder):
     """Its one large tensor, of 10 MiB, is needed before and after a global pooling."""
     g = Graph()
@@ -206,8 +232,8 @@ def test_the_plan_prints_its_regions(tmp_path):
     request = excited(tmp_path)
     (first, second) = request.plan(*limit("6M"))["tiled_regions"]
     assert (first["last_node"]["op"], first["axis"]) == ("GlobalAveragePool", 2)
-    row = rf"Regions that run in tiles:\n.*\n.* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
-    assert re.search(row, request.text("plan", *limit("6M")))
+    table = rf".*\n.* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
+    assert re.search("Regions that run in tiles:\n" + table, request.text("plan", *limit("6M")))
 
 
 def on_sample(g, result, folder, *flags):
@@ -232,6 +258,49 @@ def test_a_tiling_rule_that_reaches_outside_its_input_is_an_error(tmp_path):
     request = on_sample(g, differences(g), tmp_path, "--set", "sample.fault=overreach")
     message = request.refusal(*limit("2M"), code=1)
     assert "Differences on sample): its tiling rule gives a bad span of input 0" in message
+
+
+@pytest.fixture(scope="module")
+def ruled(tmp_path_factory):
+    """Makes a request with an op of tests/plugins/ruled.c."""
+    folder = tmp_path_factory.mktemp("ruled")
+    flags = ["-std=c11", "-shared", "-fPIC", f"-I{ROOT}/api/include", "-o", folder / "ruled.so"]
+    subprocess.run(["cc", *flags, ROOT / "tests/plugins/ruled.c"], check=True)
+
+    def request(op, fault):
+        g = Graph()
+        result = g.node(op, g.Relu(g.input(400_000)), domain="org.example", fault=fault)
+        return on_sample(g, g.Neg(result), folder, "--plugin", folder / "ruled.so")
+
+    return request
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "before the start",
+        "inside out",
+        "endless",
+        "empty and far away",
+        "goes back",
+        "whole only at first",
+        "whole only later",
+        "declines later",
+    ],
+)
+def test_a_tiling_rule_that_breaks_its_contract_is_an_error(fault, ruled):
+    message = ruled("Ruled", fault).refusal(*limit("2M"), code=1)
+    assert "Ruled on ruled): its tiling rule gives a bad span of input 0" in message
+
+
+@pytest.mark.parametrize(
+    ("op", "fault", "is_tiled"),
+    [("Ruled", "none", True), ("Ruled", "no such axis", False), ("Noise", "none", False)],
+)
+def test_a_strangers_op_is_cut_only_if_that_is_sound(op, fault, is_tiled, ruled):
+    """Each tile of a random op would have the same seed."""
+    plan = plan_under_least_limit(ruled(op, fault))
+    assert (f"org.example.{op}" in tiled_ops(plan)) == is_tiled
 
 
 def test_a_device_runs_in_tiles_under_its_own_limit(tmp_path):

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from convolutional_graphs import draw
+from convolutional_graphs import draw, draw_one_op
 from tiling_support import WHOLE, Request, limit
 
 FIRST_SEED = int(os.environ.get("RANDOM_GRAPH_SEED", "0"))

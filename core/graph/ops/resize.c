@@ -153,7 +153,8 @@ static bool is_unchanged(const ebb_inference *whole, int32_t axis) {
 }
 
 /* In each mode of coordinates an output lies within one input and three outputs of where the ratio
- * of the two sizes puts it. That bound spares the core the kernels' arithmetic. */
+ * of the two sizes puts it. That bound spares the core the kernels' arithmetic. A length that was
+ * scaled in single precision may be off by 2^-23 of itself besides. */
 static ebb_cut tile_resize(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
                            ebb_window *out_window) {
     (void)out_window;
@@ -170,7 +171,8 @@ static ebb_cut tile_resize(const ebb_inference *whole, ebb_span output, ebb_span
     const char *mode = ebb_op_string(whole->op, "mode");
     const double radius = strcmp(mode, "nearest") == 0 ? 0 : strcmp(mode, "linear") == 0 ? 1 : 2;
     const double widening = ebb_op_int(whole->op, "antialias") ? fmax(2 * ratio, 1) : 1;
-    const double margin = 1 + ceil(3 * ratio) + ceil(radius * widening);
+    const double margin =
+        1 + ceil(3 * ratio) + ceil(radius * widening) + floor(ldexp((double)size, -22));
     out_inputs[DATA].begin = (int64_t)fmax(floor((double)output.begin * ratio) - margin, 0);
     out_inputs[DATA].end = (int64_t)fmin(ceil((double)output.end * ratio) + margin, (double)size);
     return EBB_CUT_BY_ORIGIN;

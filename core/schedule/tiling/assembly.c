@@ -90,9 +90,7 @@ static int64_t count_tiles(const ebb_pipeline *pipeline, const ebb_tactic *tacti
     return (int64_t)fmax(2, fmin(tiles, fmin(MOST_TILES, MOST_CALLS / pipeline->member_count)));
 }
 
-/* A mean of parts is the mean only if they are equal. Best is one for each tile or a few more, and
- * failing that as many as there can be. */
-static int64_t count_parts(int64_t rows, int64_t tiles) {
+int64_t ebb_count_parts(int64_t rows, int64_t tiles) {
     int64_t parts = 1;
     for (int64_t more = 2; more <= ebb_min(rows, MOST_PARTS) && parts < tiles; more++) {
         parts = rows % more ? parts : more;
@@ -116,7 +114,7 @@ static void set_pace(ebb_pipeline *pipeline, ebb_job *const *jobs, int64_t tiles
             continue;
         }
         member->part_rows =
-            member->row_count / count_parts(member->row_count, ebb_pipeline_tiles(pipeline));
+            member->row_count / ebb_count_parts(member->row_count, ebb_pipeline_tiles(pipeline));
         member->row_count /= member->part_rows;
         pipeline->pipes[member->first_pipe + member->node->input_count].rows.count =
             member->row_count;

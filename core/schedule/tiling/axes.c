@@ -1,6 +1,11 @@
 /* Chooses the axis along which each job is cut. A job that no reader decides for takes one along
  * which its sources can be cut too, and they then follow it. */
+#include "core/graph/ops/rules.h"
 #include "core/schedule/tiling/jobs.h"
+
+/* Parts so large would take more than their input does whole, since all that leads up to one is
+ * made at once. */
+#define FEWEST_PARTS 8
 
 static bool has_bit(uint32_t bits, int32_t axis) {
     return axis >= 0 && (bits >> axis & 1);
@@ -89,6 +94,15 @@ static void choose_and_pass_back(const ebb_jobs *jobs, ebb_job *job) {
     }
 }
 
+/* A part of a sum can be larger than the sum, and halves soon overflow. */
+static bool has_parts(const ebb_job *job, int32_t axis) {
+    const ebb_planned_tensor *input = job->step->operands[0];
+    return ebb_dtype_is_float(input->dtype) &&
+           !(input->dtype == EBB_FLOAT16 && ebb_node_is(job->step->node, "", "ReduceSum")) &&
+           ebb_count_parts(input->dims[axis], FEWEST_PARTS) >=
+               ebb_min(input->dims[axis], FEWEST_PARTS);
+}
+
 /* A reduction goes along with its source: as any op does, or else in parts. */
 static void follow_source(ebb_job *job) {
     const ebb_product *source = job->inputs[0].source;
@@ -99,7 +113,7 @@ static void follow_source(ebb_job *job) {
     const ebb_planned_tensor *output = job->outputs[0].tensor;
     const int32_t axis = matching_axis(source->tensor, source->job->axis, input);
     if (axis >= 0 && output->rank == input->rank && output->dims[axis] == 1 &&
-        output->layout == input->layout && ebb_dtype_is_float(input->dtype)) {
+        output->layout == input->layout && has_parts(job, axis)) {
         job->axis = axis;
         job->reduces = true;
         return;

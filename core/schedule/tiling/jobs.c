@@ -67,12 +67,9 @@ static bool try_axis(const ebb_job *job, const ebb_inference *whole, int32_t axi
         can_cut &= !step->operands[i] ||
                    (may_cut(step, i, axis) && step->operands[i]->dims[axis] == count);
     }
-    for (uint32_t i = 0; i < step->input_count; i++) {
-        spans[i] = EBB_WHOLE_SPAN;
-    }
-    ebb_window window = *whole->window;
+    ebb_window window;
     const ebb_cut cut =
-        can_cut ? whole->schema->tile(whole, (ebb_span){axis, 0, 1}, spans, &window) : EBB_NO_CUT;
+        can_cut ? ebb_ask_tiling_rule(whole, (ebb_span){axis, 0, 1}, spans, &window) : EBB_NO_CUT;
     can_cut = cut == EBB_CUT ||
               (cut == EBB_CUT_BY_ORIGIN && step->node->kernel->definition.reads_origins);
     for (uint32_t i = 0; can_cut && i < step->input_count; i++) {
@@ -166,6 +163,11 @@ static ebb_status link_jobs(ebb_jobs *jobs, ebb_error *error) {
     return EBB_OK;
 }
 
+/* Each tile of a random op would have the same seed. */
+static bool has_rule(const ebb_node *node) {
+    return node->kernel && node->schema->tile && !ebb_node_has(node, EBB_SCHEMA_RANDOM);
+}
+
 ebb_status ebb_jobs_build(ebb_jobs *jobs, ebb_error *error) {
     jobs->count = 2 * jobs->planner->plan->step_count;
     if (!(jobs->at =
@@ -185,8 +187,7 @@ ebb_status ebb_jobs_build(ebb_jobs *jobs, ebb_error *error) {
                 reach = product->readers->job; /* the newest comes first */
             }
         }
-        if ((continues || reach > job) && job->step->node->kernel &&
-            job->step->node->schema->tile) {
+        if ((continues || reach > job) && has_rule(job->step->node)) {
             EBB_TRY(find_cuts(jobs, job, error));
         }
     }

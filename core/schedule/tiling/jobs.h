@@ -74,6 +74,10 @@ void ebb_jobs_choose_axes(ebb_jobs *jobs);
 EBB_MUST_CHECK ebb_status ebb_jobs_group(ebb_jobs *jobs, ebb_job ***out_order, uint32_t *out_count,
                                          ebb_error *error);
 
+/* A mean of parts is the mean only if they are equal. Best is one for each tile or a few more, and
+ * failing that as many as there can be. */
+int64_t ebb_count_parts(int64_t rows, int64_t tiles);
+
 /* Makes one step of a pipeline's members. */
 EBB_MUST_CHECK ebb_status ebb_jobs_assemble(ebb_jobs *jobs, ebb_job *const *members, uint32_t count,
                                             ebb_planned_step *out_step, ebb_error *error);

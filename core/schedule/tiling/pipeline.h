@@ -19,6 +19,10 @@ typedef struct ebb_rows {
 
 ebb_rows ebb_rows_of(const ebb_planned_tensor *tensor, int32_t axis);
 
+/* Calls the op's rule. Inputs that it does not cut are whole, and so are all if it declines. */
+ebb_cut ebb_ask_tiling_rule(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                            ebb_window *out_window);
+
 /* Where some of an operand's rows lie. All but the last are in the pipeline's own memory. */
 typedef enum ebb_store {
     EBB_IN_BUFFER,  /* of a streamed output, from its member to its last reader */

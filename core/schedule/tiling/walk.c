@@ -66,17 +66,31 @@ size_t ebb_walk_bytes(const ebb_pipeline *pipeline) {
 
 /* ---- How far each member goes ---- */
 
-static void find_spans(const ebb_member *member, int64_t begin, int64_t end, ebb_span *out_inputs,
-                       ebb_window *out_window) {
-    for (uint32_t i = 0; i < member->node->input_count; i++) {
+static void make_whole(const ebb_inference *whole, ebb_span *out_inputs, ebb_window *out_window) {
+    for (uint32_t i = 0; i < whole->input_count; i++) {
         out_inputs[i] = EBB_WHOLE_SPAN;
     }
-    *out_window = *member->whole.window;
+    *out_window = *whole->window;
+}
+
+ebb_cut ebb_ask_tiling_rule(const ebb_inference *whole, ebb_span output, ebb_span *out_inputs,
+                            ebb_window *out_window) {
+    make_whole(whole, out_inputs, out_window);
+    const ebb_cut cut = whole->schema->tile(whole, output, out_inputs, out_window);
+    if (cut == EBB_NO_CUT) {
+        make_whole(whole, out_inputs, out_window);
+    }
+    return cut;
+}
+
+static void find_spans(const ebb_member *member, int64_t begin, int64_t end, ebb_span *out_inputs,
+                       ebb_window *out_window) {
     if (!member->part_rows) {
-        member->node->schema->tile(&member->whole, (ebb_span){member->axis, begin, end}, out_inputs,
-                                   out_window);
+        ebb_ask_tiling_rule(&member->whole, (ebb_span){member->axis, begin, end}, out_inputs,
+                            out_window);
         return;
     }
+    make_whole(&member->whole, out_inputs, out_window);
     out_inputs[0] = (ebb_span){member->axis, begin * member->part_rows, end * member->part_rows};
     if (out_window->rank && member->axis >= 2) {
         out_window->kernel[member->axis - 2] = member->part_rows;
@@ -233,18 +247,24 @@ static ebb_frame open_frame(const walk *self, const ebb_member *member, const eb
     return frame;
 }
 
+/* A plugin's rule may answer anything. An empty span need not be among the rows at hand. */
+static bool has_sound_span(const walk *self, uint32_t index) {
+    const ebb_pipe *pipe = &self->pipeline->pipes[index];
+    const ebb_span span = self->spans[index];
+    if (!pipe->whole || pipe->axis < 0) {
+        return !pipe->whole || span.axis < 0;
+    }
+    const holding home = home_of(self, index);
+    return span.axis == pipe->axis &&
+           (span.begin == span.end
+                ? 0 <= span.begin && span.end <= pipe->rows.count
+                : home.begin <= span.begin && span.begin < span.end && span.end <= home.end);
+}
+
 static ebb_status cut_operand(const walk *self, const ebb_member *member, uint32_t operand,
                               ebb_frame *frame, ebb_error *error) {
     const uint32_t index = member->first_pipe + operand;
     const ebb_span span = self->spans[index];
-    const holding home = home_of(self, index);
-    const bool is_empty = span.begin == span.end;
-    if (span.axis != self->pipeline->pipes[index].axis ||
-        (!is_empty && (span.begin < home.begin || span.begin > span.end || span.end > home.end))) {
-        ebb_error_set(error, EBB_ERROR_BACKEND, "its tiling rule gives a bad span of input %u",
-                      operand);
-        return ebb_step_status(member->node, EBB_ERROR_BACKEND, error);
-    }
     ebb_operand *tile = &frame->operands[operand];
     tile_shape *shape = &self->shapes[operand];
     if (member->node->kernel->definition.reads_origins) {
@@ -255,10 +275,10 @@ static ebb_status cut_operand(const walk *self, const ebb_member *member, uint32
     tile->dims = memcpy(shape->dims, tile->dims, (size_t)tile->rank * sizeof(int64_t));
     shape->dims[span.axis] = span.end - span.begin;
     const holding place = place_of(self, index);
-    tile->data = is_empty ? NULL : address_of(self, place, span.begin);
+    tile->data = span.begin == span.end ? NULL : address_of(self, place, span.begin);
     tile->constant = false;
     return place.store == EBB_IN_SCRATCH && operand < member->node->input_count
-               ? copy_rows(self, place, home, error)
+               ? copy_rows(self, place, home_of(self, index), error)
                : EBB_OK;
 }
 
@@ -272,6 +292,10 @@ static ebb_status make_rows(const walk *self, uint32_t at, int64_t begin, int64_
     for (uint32_t i = 0; i < ebb_operand_count(member->node); i++) {
         if (i >= inputs) {
             self->spans[member->first_pipe + i] = (ebb_span){member->axis, begin, end};
+        } else if (!has_sound_span(self, member->first_pipe + i)) {
+            ebb_error_set(error, EBB_ERROR_BACKEND, "its tiling rule gives a bad span of input %u",
+                          i);
+            return ebb_step_status(member->node, EBB_ERROR_BACKEND, error);
         }
         EBB_TRY(pipes[i].axis < 0 ? EBB_OK : cut_operand(self, member, i, &frame, error));
     }
