@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "core/schedule/footprint.h"
+
 /* With no limit in the way, larger tensors are streamed, in tiles of this working set and with this
  * reuse of weights. On the host that takes about as long as running them whole, or less:
  * docs/performance.md has the measurements. */
@@ -74,9 +76,19 @@ ebb_status ebb_plan_create_usual(const ebb_run *run, const ebb_stage *stage, ebb
     return EBB_OK;
 }
 
+static uint64_t need_of(const ebb_run *run, const ebb_plan *plan) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < run->program->device_count; i++) {
+        bytes += ebb_stage_need(run, plan, i);
+    }
+    return bytes;
+}
+
 static ebb_status offer(ebb_search *search, ebb_tactic tactic, ebb_error *error) {
     ebb_plan *plan = NULL;
     EBB_TRY(ebb_plan_create_by(search->run, search->stage, tactic, &plan, error));
+    const uint64_t need = need_of(search->run, plan);
+    search->least_need = need < search->least_need ? need : search->least_need;
     if (!(search->is_over = search->consider(search, plan))) {
         ebb_plan_destroy(plan);
     }
@@ -97,11 +109,12 @@ static ebb_status sketch(ebb_search *search, ebb_tactic tactic, ebb_plan_outline
     const bool saves =
         plan->outline.is_tiled && bytes < search->least_bytes - search->least_bytes / 32;
     const bool is_wanted = search->wants(search, plan) && saves;
-    ebb_plan_destroy(plan);
     if (saves) {
         search->least_bytes = bytes;
-        search->smallest = tactic;
+        search->resorts[search->resort_count++ % EBB_COUNT_OF(search->resorts)] =
+            (struct ebb_resort){tactic, need_of(search->run, plan)};
     }
+    ebb_plan_destroy(plan);
     search->could_recompute |= out_outline->could_recompute;
     return is_wanted ? offer(search, tactic, error) : EBB_OK;
 }
@@ -126,6 +139,20 @@ static ebb_status descend(ebb_search *search, bool recomputes, ebb_error *error)
     return EBB_OK;
 }
 
+/* The smallest sketch need not make the smallest plan, since smaller tiles can have more states. */
+static ebb_status offer_last_resorts(ebb_search *search, ebb_error *error) {
+    const size_t room = EBB_COUNT_OF(search->resorts);
+    search->least_need = UINT64_MAX;
+    for (size_t back = 1; back <= search->resort_count && back <= room; back++) {
+        struct ebb_resort resort = search->resorts[(search->resort_count - back) % room];
+        resort.tactic.is_lean = true;
+        if (!search->is_over && resort.need < search->least_need) {
+            EBB_TRY(offer(search, resort.tactic, error));
+        }
+    }
+    return EBB_OK;
+}
+
 ebb_status ebb_search_plans(ebb_search *search, ebb_error *error) {
     ebb_tactic lean = search->usual.tactic;
     lean.is_lean = true;
@@ -133,7 +160,5 @@ ebb_status ebb_search_plans(ebb_search *search, ebb_error *error) {
     search->least_bytes = UINT64_MAX;
     EBB_TRY(search->run->context->tiles ? descend(search, false, error) : EBB_OK);
     EBB_TRY(search->could_recompute ? descend(search, true, error) : EBB_OK);
-    search->smallest.is_lean = true;
-    return search->smallest.size && !search->is_over ? offer(search, search->smallest, error)
-                                                     : EBB_OK;
+    return offer_last_resorts(search, error);
 }

@@ -21,16 +21,22 @@ typedef struct ebb_search {
     const ebb_run *run;
     const ebb_stage *stage;
     ebb_plan_outline usual;
-    /* Is shown a sketch of each tiled plan, and says whether to make it. The smallest is made
-     * anyway. */
+    /* Is shown a sketch of each tiled plan, and says whether to make it. Those that could be the
+     * smallest are made anyway. */
     bool (*wants)(struct ebb_search *search, const ebb_plan *sketch);
     /* Is shown each plan, and returns true to take it over and end the search. */
     bool (*consider)(struct ebb_search *search, ebb_plan *plan);
 
     bool is_over;
     bool could_recompute;
-    uint64_t least_bytes;
-    ebb_tactic smallest;
+    uint64_t least_bytes; /* of the sketches */
+    uint64_t least_need;  /* of the last resorts */
+    /* A ring of the latest tactics that saved, and what their sketches need. */
+    struct ebb_resort {
+        ebb_tactic tactic;
+        uint64_t need;
+    } resorts[16];
+    size_t resort_count;
 } ebb_search;
 
 EBB_MUST_CHECK ebb_status ebb_search_plans(ebb_search *search, ebb_error *error);

@@ -6,10 +6,11 @@ import subprocess
 import numpy as np
 import pytest
 
+from convolutional_graphs import draw_one_op
 from graphs import Graph, cases
 from models.files import fetch
 from package_support import built_plugin
-from support import ROOT, assert_matches, ebb_json
+from support import ROOT, assert_matches, ebb_json, model_file
 from tiling_support import WHOLE, Request, limit, tiled_ops
 
 MIB = 1 << 20
@@ -195,6 +196,16 @@ def test_the_least_limit_is_exact_and_the_refusal_gives_it(tmp_path):
     assert "needs at least 10." in request.refusal(*limit(least), *WHOLE)
 
 
+@pytest.mark.release
+def test_the_least_limit_is_exact_where_the_smallest_tiles_are_not_the_smallest_plan(tmp_path):
+    """Each shape of tile has a state on this backend."""
+    request = Request(*draw_one_op(82), tmp_path, "--backends", "onednn")
+    least = request.plan()["least_limit_bytes"]
+    request.run(*limit(least))
+    for size in (least - 1, least - 100_000):
+        assert f"needs at least {least / 1024:.1f} KiB" in request.refusal(*limit(size))
+
+
 def test_a_models_own_limit_tiles_too(tmp_path):
     request = excited(tmp_path)
     outputs, report = request.run("--set", "model.memory_limit=4M")
@@ -208,6 +219,16 @@ def test_a_long_line_is_cut_along_its_length(tmp_path):
     model = g.model(g.Conv(g.Relu(line), g.weight(1, 32, 3, 3), pads=[1] * 4))
     (region,) = plan_under_least_limit(Request(model, g.feeds, tmp_path))["tiled_regions"]
     assert region["axis"] == 3
+
+
+def test_a_tensor_that_waits_long_is_not_carried_through_ever_more_rounds(tmp_path):
+    g = Graph()
+    wide = g.Tanh(g.Conv(g.input(1, 1, 8, dims=[1, 1, "T"]), g.weight(64, 1, 3)))
+    joined = g.Concat(wide, g.Conv(wide, g.weight(64, 1, 3), group=64), axis=2)
+    model = model_file(g.model(g.Conv(joined, g.weight(1, 64, 1))), tmp_path)
+    plan = ebb_json("plan", model, "--shape", "1x1x40000000", *limit("100G"))
+    (region,) = plan["tiled_regions"]
+    assert region["tiles"] < 20
 
 
 def test_a_body_runs_in_tiles(tmp_path):

@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from convolutional_graphs import draw, draw_one_op
+import convolutional_graphs
 from tiling_support import WHOLE, Request, limit
 
 FIRST_SEED = int(os.environ.get("RANDOM_GRAPH_SEED", "0"))
 
 
-def check(seed, backend, folder):
+def check(draw, seed, backend, folder):
     """Returns whether the graph was tiled."""
     request = Request(*draw(seed), folder, "--backends", backend)
     expected, _ = request.run(*WHOLE)
@@ -23,19 +23,22 @@ def check(seed, backend, folder):
 
 
 @pytest.mark.parametrize(
+    "draw", [convolutional_graphs.draw, convolutional_graphs.draw_one_op], ids=["graph", "one op"]
+)
+@pytest.mark.parametrize(
     "seeds",
     [
-        range(8),
-        pytest.param(range(8, 40), marks=pytest.mark.release),
-        pytest.param(range(40, 500), marks=pytest.mark.slow),
+        range(4),
+        pytest.param(range(4, 16), marks=pytest.mark.release),
+        pytest.param(range(16, 400), marks=pytest.mark.slow),
     ],
     ids=lambda seeds: f"{seeds.start}-{seeds.stop}",
 )
-def test_tiles_change_no_result(seeds, any_backend, tmp_path):
+def test_tiles_change_no_result(draw, seeds, any_backend, tmp_path):
     tiled = 0
     for seed in seeds:
         try:
-            tiled += check(FIRST_SEED + seed, any_backend, tmp_path)
+            tiled += check(draw, FIRST_SEED + seed, any_backend, tmp_path)
         except AssertionError as error:
             raise AssertionError(f"seed {FIRST_SEED + seed}: {error}") from error
     # A card's pages are large enough to hide what most of these would save.

@@ -12,6 +12,8 @@
 #define ROW_BLOCK 4
 /* A member's tiles soon repeat, and one that looks like any of its last few is not measured. */
 #define REMEMBERED_TILES 8
+/* The bytes that may be carried between rounds for each that is made, at a `least_reuse` of 1. */
+#define MOST_CARRIED 8
 
 typedef struct rehearsal {
     ebb_walker walker; /* first, so that a pointer to it is one to this */
@@ -23,6 +25,7 @@ typedef struct rehearsal {
         size_t count;
     } * seen; /* by member */
     bool is_sketch;
+    double carried_bytes; /* into and out of the carries, in all rounds */
 } rehearsal;
 
 static void add_pipes(ebb_pipeline *pipeline, const ebb_job *job, uint32_t at) {
@@ -75,19 +78,25 @@ static uint64_t working_bytes(const ebb_pipeline *pipeline, uint64_t *ending) {
     return peak;
 }
 
+static double result_bytes(const ebb_pipeline *pipeline) {
+    double bytes = 0;
+    for (uint32_t i = 0; i < pipeline->pipe_count; i++) {
+        bytes += pipeline->pipes[i].source == i ? (double)pipeline->pipes[i].whole->bytes : 0;
+    }
+    return bytes;
+}
+
 /* Each round reads all the weights, and may transform them again. */
 static int64_t count_tiles(const ebb_pipeline *pipeline, const ebb_tactic *tactic,
                            uint64_t *ending) {
     double weights = 1;
-    double results = 0;
     for (uint32_t i = 0; i < pipeline->pipe_count; i++) {
         const ebb_pipe *pipe = &pipeline->pipes[i];
         weights += pipe->whole && pipe->axis < 0 ? (double)pipe->whole->bytes : 0;
-        results += pipe->source == i ? (double)pipe->whole->bytes : 0;
     }
     const double tiles = fmin(ceil((double)working_bytes(pipeline, ending) / (double)tactic->size),
-                              results / weights / tactic->least_reuse);
-    return (int64_t)fmax(2, fmin(tiles, fmin(MOST_TILES, MOST_CALLS / pipeline->member_count)));
+                              result_bytes(pipeline) / weights / tactic->least_reuse);
+    return (int64_t)fmax(2, fmin(tiles, MOST_CALLS / pipeline->member_count));
 }
 
 int64_t ebb_count_parts(int64_t rows, int64_t tiles) {
@@ -122,10 +131,13 @@ static void set_pace(ebb_pipeline *pipeline, ebb_job *const *jobs, int64_t tiles
 }
 
 static char *note_use(ebb_walker *walker, uint32_t pipe, ebb_store store, uint64_t bytes) {
+    rehearsal *self = (rehearsal *)walker;
+    ebb_pipe *used = &self->pipeline->pipes[pipe];
     if (store != EBB_IN_WHOLE) {
-        ebb_block *block = &((rehearsal *)walker)->pipeline->pipes[pipe].stores[store];
+        ebb_block *block = &used->stores[store];
         block->bytes = bytes > block->bytes ? bytes : block->bytes;
     }
+    self->carried_bytes += store == EBB_IN_CARRY && used->is_streamed ? (double)bytes : 0;
     return NULL;
 }
 
@@ -194,8 +206,11 @@ static ebb_status lay_out(ebb_pipeline *pipeline, ebb_region *scratch, uint64_t 
     return EBB_OK;
 }
 
+/* Takes at most `*most_tiles`, and sets that to the most whose carrying would cost little, or to 0
+ * if these do. */
 static ebb_status rehearse(ebb_jobs *jobs, ebb_job *const *members, ebb_pipeline *pipeline,
-                           ebb_planned_step *step, ebb_region *scratch, ebb_error *error) {
+                           ebb_planned_step *step, int64_t *most_tiles, ebb_region *scratch,
+                           ebb_error *error) {
     ebb_planner *planner = jobs->planner;
     uint64_t *ending = ebb_region_allocate(scratch, pipeline->member_count, sizeof *ending, error);
     rehearsal self = {
@@ -205,16 +220,21 @@ static ebb_status rehearse(ebb_jobs *jobs, ebb_job *const *members, ebb_pipeline
         &step->demand,
         ending ? ebb_region_allocate(scratch, pipeline->member_count, sizeof *self.seen, error)
                : NULL,
-        jobs->tactic->is_sketch};
+        .is_sketch = jobs->tactic->is_sketch};
     void *records =
         self.seen ? ebb_region_allocate(scratch, 1, ebb_walk_bytes(pipeline), error) : NULL;
     if (!records) {
         return EBB_ERROR_MEMORY;
     }
-    set_pace(pipeline, members, count_tiles(pipeline, jobs->tactic, ending));
+    const int64_t tiles = ebb_min(count_tiles(pipeline, jobs->tactic, ending), *most_tiles);
+    set_pace(pipeline, members, tiles);
     const ebb_device *device = planner->program->devices[step->device];
     pipeline->alignment = device ? device->definition.alignment : 1;
     EBB_TRY(ebb_pipeline_walk(&self.walker, records, error));
+    const double allowed = MOST_CARRIED * result_bytes(pipeline) / jobs->tactic->least_reuse;
+    *most_tiles = self.carried_bytes > 2 * allowed
+                      ? (int64_t)fmax(2, (double)tiles * allowed / self.carried_bytes)
+                      : 0;
     return lay_out(pipeline, scratch, device ? pipeline->alignment : EBB_HOST_ALIGNMENT, error);
 }
 
@@ -237,8 +257,8 @@ static ebb_status list_operands(const ebb_pipeline *pipeline, ebb_region *region
     return EBB_OK;
 }
 
-ebb_status ebb_jobs_assemble(ebb_jobs *jobs, ebb_job *const *members, uint32_t count,
-                             ebb_planned_step *out_step, ebb_error *error) {
+static ebb_status assemble(ebb_jobs *jobs, ebb_job *const *members, uint32_t count,
+                           int64_t *most_tiles, ebb_planned_step *out_step, ebb_error *error) {
     ebb_region *region = &jobs->planner->plan->region;
     size_t operands = 0;
     for (uint32_t at = 0; at < count; at++) {
@@ -263,8 +283,18 @@ ebb_status ebb_jobs_assemble(ebb_jobs *jobs, ebb_job *const *members, uint32_t c
         .node = largest->step->node, .pipeline = pipeline, .device = largest->step->device};
     EBB_TRY(list_operands(pipeline, region, out_step, error));
     ebb_region scratch = {.tag = jobs->planner->scratch.tag};
-    const ebb_status status = rehearse(jobs, members, pipeline, out_step, &scratch, error);
+    const ebb_status status =
+        rehearse(jobs, members, pipeline, out_step, most_tiles, &scratch, error);
     ebb_region_free(&scratch);
     out_step->tile_bytes = pipeline->tile_bytes;
     return status;
+}
+
+/* Where readers are far apart, as when a tensor is joined to its own successor, each round carries
+ * much of it. The time for that would grow with the square of the input, so there are fewer. */
+ebb_status ebb_jobs_assemble(ebb_jobs *jobs, ebb_job *const *members, uint32_t count,
+                             ebb_planned_step *out_step, ebb_error *error) {
+    int64_t most_tiles = MOST_TILES;
+    EBB_TRY(assemble(jobs, members, count, &most_tiles, out_step, error));
+    return most_tiles ? assemble(jobs, members, count, &most_tiles, out_step, error) : EBB_OK;
 }
