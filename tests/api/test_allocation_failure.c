@@ -73,8 +73,7 @@ int main(void) {
         {TEST_MODEL("scans"), REMOTE_BACKEND, {5}, 1, false},
         {TEST_MODEL("spectra"), "runtime.backends=ref", {3, 8}, 2, false},
         {TEST_MODEL("convnet"), "simd.enabled=no", {1, 3, 5, 4}, 4, false},
-        {TEST_MODEL("excited"), "runtime.threads=1;memory.limit=400K", {1, 3, 60, 50}, 4, false},
-        {TEST_MODEL("excited"), "runtime.threads=1;memory.limit=400K", {1, 3, 60, 50}, 4, true},
+        {TEST_MODEL("excited"), "runtime.backends=ref;memory.limit=170K", {1, 3, 24, 20}, 4, true},
     };
     const struct CMUnitTest tests[] = {
         {"on_the_reference", each_failure_is_a_clean_error, .initial_state = &scenarios[0]},
@@ -86,7 +85,6 @@ int main(void) {
         {"with_kernels_tables", each_failure_is_a_clean_error, .initial_state = &scenarios[6]},
         {"without_simd", each_failure_is_a_clean_error, .initial_state = &scenarios[7]},
         {"in_tiles", each_failure_is_a_clean_error, .initial_state = &scenarios[8]},
-        {"in_a_forecast_of_tiles", each_failure_is_a_clean_error, .initial_state = &scenarios[9]},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

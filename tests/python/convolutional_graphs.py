@@ -220,9 +220,9 @@ class OneOp(Builder):
     """One op on an image of a few heavy rows. Its tiles are a row or two, so many of them lie in
     padding, between strides or past the input's end."""
 
-    def stout_image(self):
+    def stout_image(self, elements):
         sizes = [self.random.randint(6, 13) for _ in range(self.pick(1, 2, 2))]
-        shape = [1, 4 * (20_000 // math.prod(sizes)), *sizes]
+        shape = [1, 4 * (elements // 4 // math.prod(sizes)), *sizes]
         return Image(self.g.Tanh(self.g.input(*shape)), shape)
 
     def any_window(self, x):
@@ -295,8 +295,8 @@ class OneOp(Builder):
     STEPS = (conv, transposed, transposed, pool, pool, resize, pad, crop, join)
 
 
-def draw_one_op(seed):
+def draw_one_op(seed, elements=80_000):
     builder = OneOp(seed)
     g = builder.g
-    y = builder.pick(*builder.STEPS)(builder, builder.stout_image())
+    y = builder.pick(*builder.STEPS)(builder, builder.stout_image(elements))
     return g.model(g.ReduceL2(y + 1, [1])), g.feeds

@@ -124,6 +124,40 @@ def test_an_op_whose_results_depend_on_position_stays_whole(case, tmp_path):
     assert op not in tiled_ops(plan_under_least_limit(narrowed(g, result, tmp_path)))
 
 
+def with_an_empty_part(g):
+    nothing, everything = g.Split(g.Tanh(rows(g)), [0, 64], axis=1, outputs=2)
+    return g.Concat(g.Neg(everything), nothing, axis=1)
+
+
+def through_views(g):
+    """The first keeps the rows, and the second does not."""
+    heads = g.Softmax(g.Reshape(g.Tanh(rows(g)), [1, ROWS, 8, 8]))
+    return g.Softmax(g.Reshape(heads, [ROWS // 5, 5 * 64]))
+
+
+@cases(
+    {
+        "an empty part": with_an_empty_part,
+        "a product over nothing": lambda g: g.MatMul(g.input(ROWS, 0), g.input(0, 64)) + rows(g),
+        "padding that crops every row": lambda g: g.Pad(g.Tanh(rows(g)), [-ROWS, 0, ROWS, 0], 2.0),
+        "one row of a long input": lambda g: g.Slice(g.Tanh(rows(g)), [-1], [ROWS]) * rows(g),
+        "broadcast along each axis": lambda g: g.Tanh(g.input(ROWS, 1)) * g.Neg(g.input(1, 64)),
+        "a tensor and its transpose": lambda g: (x := g.Tanh(g.input(400, 400))) - g.Transpose(x),
+        "far rows of one tensor": lambda g: (
+            g.Slice(x := g.Tanh(rows(g)), [0], [900]) + g.Slice(x, [-900], [ROWS])
+        ),
+        "a large constant": lambda g: g.Pow(g.Abs(rows(g)), g.weight(ROWS, 64) + 1),
+        "views": through_views,
+    }
+)
+def test_an_odd_graph_equals_its_whole_run(case, backend, tmp_path):
+    g = Graph()
+    model = g.model(g.ReduceL2(case(g), [-1]))
+    request = Request(model, g.feeds, tmp_path, "--backends", backend)
+    expected, _ = request.run(*WHOLE)
+    request.assert_fits(request.plan()["least_limit_bytes"], expected)
+
+
 def widened(g, channels=64, side=200):
     return g.Conv(images(g, 1, 2, side, side), g.weight(channels, 2, 3, 3), pads=[1] * 4)
 
@@ -231,9 +265,10 @@ def test_a_tensor_that_waits_long_is_not_carried_through_ever_more_rounds(tmp_pa
     assert region["tiles"] < 20
 
 
-def test_a_body_runs_in_tiles(tmp_path):
+@pytest.mark.parametrize("control", ["If", "Loop"])
+def test_a_body_runs_in_tiles(control, tmp_path):
     g = Graph()
-    model = g.model(g.Conv(widened(g), g.weight(1, 64, 3, 3)), inside="Loop")
+    model = g.model(g.Conv(widened(g), g.weight(1, 64, 3, 3)), inside=control)
     request = Request(model, g.feeds, tmp_path)
     request.assert_fits("4M", request.run(*WHOLE)[0])
 

@@ -2,10 +2,11 @@
 
 import os
 import random
+from functools import partial
 
 import pytest
 
-import convolutional_graphs
+from convolutional_graphs import draw, draw_one_op
 from tiling_support import WHOLE, Request, limit
 
 FIRST_SEED = int(os.environ.get("RANDOM_GRAPH_SEED", "0"))
@@ -22,10 +23,17 @@ def check(draw, seed, backend, folder):
     return bool(request.plan(*limit(least))["tiled_regions"])
 
 
-@pytest.mark.parametrize(
-    "draw", [convolutional_graphs.draw, convolutional_graphs.draw_one_op], ids=["graph", "one op"]
-)
-@pytest.mark.parametrize(
+def share_tiled(draw, seeds, backend, folder):
+    tiled = 0
+    for seed in seeds:
+        try:
+            tiled += check(draw, FIRST_SEED + seed, backend, folder)
+        except AssertionError as error:
+            raise AssertionError(f"seed {FIRST_SEED + seed}: {error}") from error
+    return tiled / len(seeds)
+
+
+tiers = pytest.mark.parametrize(
     "seeds",
     [
         range(4),
@@ -34,12 +42,21 @@ def check(draw, seed, backend, folder):
     ],
     ids=lambda seeds: f"{seeds.start}-{seeds.stop}",
 )
-def test_tiles_change_no_result(draw, seeds, any_backend, tmp_path):
-    tiled = 0
-    for seed in seeds:
-        try:
-            tiled += check(draw, FIRST_SEED + seed, any_backend, tmp_path)
-        except AssertionError as error:
-            raise AssertionError(f"seed {FIRST_SEED + seed}: {error}") from error
+
+
+@tiers
+def test_tiles_change_no_result(seeds, any_backend, tmp_path):
     # A card's pages are large enough to hide what most of these would save.
-    assert tiled >= len(seeds) * (1 / 8 if any_backend == "cuda" else 3 / 4)
+    least = 1 / 8 if any_backend == "cuda" else 3 / 4
+    assert share_tiled(draw, seeds, any_backend, tmp_path) >= least
+
+
+@tiers
+def test_tiles_of_a_row_change_no_result(seeds, backend, tmp_path):
+    assert share_tiled(draw_one_op, seeds, backend, tmp_path) >= 3 / 4
+
+
+@pytest.mark.slow
+def test_tiles_of_a_row_change_no_result_on_a_card(card, tmp_path):
+    larger_than_pages = partial(draw_one_op, elements=1_500_000)
+    assert share_tiled(larger_than_pages, range(60), "cuda", tmp_path) >= 1 / 2
