@@ -1,14 +1,16 @@
 """Each op's tiling rule, the planner's choices, and what is reported of them."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
 
+from convolutional_graphs import draw_one_op
 from graphs import Graph, cases
 from models.files import fetch
 from package_support import built_plugin
-from support import assert_matches, ebb_json
+from support import ROOT, assert_matches, ebb_json, model_file
 from tiling_support import WHOLE, Request, limit, tiled_ops
 
 MIB = 1 << 20
@@ -122,6 +124,40 @@ def test_an_op_whose_results_depend_on_position_stays_whole(case, tmp_path):
     assert op not in tiled_ops(plan_under_least_limit(narrowed(g, result, tmp_path)))
 
 
+def with_an_empty_part(g):
+    nothing, everything = g.Split(g.Tanh(rows(g)), [0, 64], axis=1, outputs=2)
+    return g.Concat(g.Neg(everything), nothing, axis=1)
+
+
+def through_views(g):
+    """The first keeps the rows, and the second does not."""
+    heads = g.Softmax(g.Reshape(g.Tanh(rows(g)), [1, ROWS, 8, 8]))
+    return g.Softmax(g.Reshape(heads, [ROWS // 5, 5 * 64]))
+
+
+@cases(
+    {
+        "an empty part": with_an_empty_part,
+        "a product over nothing": lambda g: g.MatMul(g.input(ROWS, 0), g.input(0, 64)) + rows(g),
+        "padding that crops every row": lambda g: g.Pad(g.Tanh(rows(g)), [-ROWS, 0, ROWS, 0], 2.0),
+        "one row of a long input": lambda g: g.Slice(g.Tanh(rows(g)), [-1], [ROWS]) * rows(g),
+        "broadcast along each axis": lambda g: g.Tanh(g.input(ROWS, 1)) * g.Neg(g.input(1, 64)),
+        "a tensor and its transpose": lambda g: (x := g.Tanh(g.input(400, 400))) - g.Transpose(x),
+        "far rows of one tensor": lambda g: (
+            g.Slice(x := g.Tanh(rows(g)), [0], [900]) + g.Slice(x, [-900], [ROWS])
+        ),
+        "a large constant": lambda g: g.Pow(g.Abs(rows(g)), g.weight(ROWS, 64) + 1),
+        "views": through_views,
+    }
+)
+def test_an_odd_graph_equals_its_whole_run(case, backend, tmp_path):
+    g = Graph()
+    model = g.model(g.ReduceL2(case(g), [-1]))
+    request = Request(model, g.feeds, tmp_path, "--backends", backend)
+    expected, _ = request.run(*WHOLE)
+    request.assert_fits(request.plan()["least_limit_bytes"], expected)
+
+
 def widened(g, channels=64, side=200):
     return g.Conv(images(g, 1, 2, side, side), g.weight(channels, 2, 3, 3), pads=[1] * 4)
 
@@ -152,6 +188,15 @@ def test_a_size_that_single_precision_rounds_is_resized_in_tiles(tmp_path):
     request = Request(model, g.feeds, tmp_path)
     assert "Resize" in tiled_ops(request.plan())
     assert request.run()[0][0] == 7
+
+
+@pytest.mark.parametrize("length", [100_003, 2 * 100_003], ids=["prime", "twice a prime"])
+def test_a_reduction_with_few_equal_parts_holds_its_input_once(length, tmp_path):
+    g = Graph()
+    wide = g.Tanh(g.Conv(g.input(1, 1, length), g.weight(64, 1, 1)))
+    pooled = g.GlobalAveragePool(g.Conv(wide, g.weight(16, 64, 1)))
+    plan = plan_under_least_limit(Request(g.model(pooled), g.feeds, tmp_path))
+    assert plan["activation_bytes"] < 1.2 * 16 * 4 * length
 
 
 def excited(folder):
@@ -186,6 +231,16 @@ def test_the_least_limit_is_exact_and_the_refusal_gives_it(tmp_path):
     assert "needs at least 10." in request.refusal(*limit(least), *WHOLE)
 
 
+@pytest.mark.release
+def test_the_least_limit_is_exact_where_the_smallest_tiles_are_not_the_smallest_plan(tmp_path):
+    """Each shape of tile has a state on this backend."""
+    request = Request(*draw_one_op(82), tmp_path, "--backends", "onednn")
+    least = request.plan()["least_limit_bytes"]
+    request.run(*limit(least))
+    for size in (least - 1, least - 100_000):
+        assert f"needs at least {least / 1024:.1f} KiB" in request.refusal(*limit(size))
+
+
 def test_a_models_own_limit_tiles_too(tmp_path):
     request = excited(tmp_path)
     outputs, report = request.run("--set", "model.memory_limit=4M")
@@ -211,9 +266,20 @@ def test_a_node_with_thousands_of_operands_gets_few_tiles(tmp_path):
     assert region["tiles"] < 2000
 
 
-def test_a_body_runs_in_tiles(tmp_path):
+def test_a_tensor_that_waits_long_is_not_carried_through_ever_more_rounds(tmp_path):
     g = Graph()
-    model = g.model(g.Conv(widened(g), g.weight(1, 64, 3, 3)), inside="Loop")
+    wide = g.Tanh(g.Conv(g.input(1, 1, 8, dims=[1, 1, "T"]), g.weight(64, 1, 3)))
+    joined = g.Concat(wide, g.Conv(wide, g.weight(64, 1, 3), group=64), axis=2)
+    model = model_file(g.model(g.Conv(joined, g.weight(1, 64, 1))), tmp_path)
+    plan = ebb_json("plan", model, "--shape", "1x1x40000000", *limit("100G"))
+    (region,) = plan["tiled_regions"]
+    assert region["tiles"] < 20
+
+
+@pytest.mark.parametrize("control", ["If", "Loop"])
+def test_a_body_runs_in_tiles(control, tmp_path):
+    g = Graph()
+    model = g.model(g.Conv(widened(g), g.weight(1, 64, 3, 3)), inside=control)
     request = Request(model, g.feeds, tmp_path)
     request.assert_fits("4M", request.run(*WHOLE)[0])
 
@@ -233,9 +299,8 @@ def test_the_plan_prints_its_regions(tmp_path):
     request = excited(tmp_path)
     (first, second) = request.plan(*limit("6M"))["tiled_regions"]
     assert (first["last_node"]["op"], first["axis"]) == ("GlobalAveragePool", 2)
-    lines = rf".* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
-    row = rf"Regions that run in tiles:\n.*\n{lines}"
-    assert re.search(row, request.text("plan", *limit("6M")))
+    table = rf".*\n.* {first['tiles']} +2 +{first['nodes']} .*\n.* {second['tiles']} "
+    assert re.search("Regions that run in tiles:\n" + table, request.text("plan", *limit("6M")))
 
 
 def on_sample(g, result, folder, *flags):
@@ -260,6 +325,46 @@ def test_a_tiling_rule_that_reaches_outside_its_input_is_an_error(tmp_path):
     request = on_sample(g, differences(g), tmp_path, "--set", "sample.fault=overreach")
     message = request.refusal(*limit("2M"), code=1)
     assert "Differences on sample): its tiling rule gives a bad span of input 0" in message
+
+
+@pytest.fixture
+def ruled(tmp_path):
+    """Makes a request with an op of tests/plugins/ruled.c."""
+
+    def request(op, fault):
+        g = Graph()
+        result = g.node(op, g.Relu(g.input(400_000)), domain="org.example", fault=fault)
+        return on_sample(g, g.Neg(result), tmp_path, "--plugin", built_plugin("ruled"))
+
+    return request
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "before the start",
+        "inside out",
+        "endless",
+        "empty and far away",
+        "goes back",
+        "whole only at first",
+        "whole only later",
+        "declines later",
+    ],
+)
+def test_a_tiling_rule_that_breaks_its_contract_is_an_error(fault, ruled):
+    message = ruled("Ruled", fault).refusal(*limit("2M"), code=1)
+    assert "Ruled on ruled): its tiling rule gives a bad span of input 0" in message
+
+
+@pytest.mark.parametrize(
+    ("op", "fault", "is_tiled"),
+    [("Ruled", "none", True), ("Ruled", "no such axis", False), ("Noise", "none", False)],
+)
+def test_a_strangers_op_is_cut_only_if_that_is_sound(op, fault, is_tiled, ruled):
+    """Each tile of a random op would have the same seed."""
+    plan = plan_under_least_limit(ruled(op, fault))
+    assert (f"org.example.{op}" in tiled_ops(plan)) == is_tiled
 
 
 def test_a_device_runs_in_tiles_under_its_own_limit(tmp_path):
