@@ -6,7 +6,8 @@ file(GLOB sources CONFIGURE_DEPENDS ebb/*.c ebb/conform/*.c ebb/doctor/*.c)
 add_executable(ebb_command ${sources})
 target_link_libraries(ebb_command PRIVATE ebb ebb_sources PkgConfig::JANSSON PkgConfig::STB m
   Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_definitions(ebb_command PRIVATE EBB_SANITIZED=$<BOOL:${EBB_SANITIZE}>)
+string(COMPARE NOTEQUAL "${EBB_SANITIZE}" "" sanitized)
+target_compile_definitions(ebb_command PRIVATE EBB_SANITIZED=${sanitized})
 set_target_properties(ebb_command PROPERTIES OUTPUT_NAME ebb)
 
 # It lies and is installed with the backends, but its name is not of their form.

@@ -267,9 +267,9 @@ def test_the_manual_shows_what_a_failure_prints_and_lists_every_rule():
     done = ebb("conform", "--plugin", plugin("unruly"), "--set", "unruly.fault=skips_last")
     assert done.stdout in manual
     source = (ROOT / "tools" / "ebb" / "conform" / "board.c").read_text()
-    assert re.findall(r"^\| `([a-z-]+)` \|", manual.split("## Rules")[1].split("\n## ")[0], re.M) == (
-        re.findall(r'\[RULE_\w+\] = "(.*)"', source)
-    )
+    assert re.findall(
+        r"^\| `([a-z-]+)` \|", manual.split("## Rules")[1].split("\n## ")[0], re.M
+    ) == (re.findall(r'\[RULE_\w+\] = "(.*)"', source))
 
 
 def test_a_bare_file_name_is_in_the_working_folder(tmp_path):
@@ -291,7 +291,11 @@ def test_a_bare_file_name_is_in_the_working_folder(tmp_path):
         (["--plugin", plugin("missing")], 5, "No such file"),
         (["--plugin", plugin("no_entry")], 5, "does not export ebb_plugin_entry"),
         (["--plugin", plugin("other_abi")], 5, "rebuild it"),
-        (["--plugin", plugin("sample"), "--set", "sample.fault=no_hardware"], 5, "no such hardware"),
+        (
+            ["--plugin", plugin("sample"), "--set", "sample.fault=no_hardware"],
+            5,
+            "no such hardware",
+        ),
     ],
 )
 def test_what_cannot_be_checked_is_an_error(flags, code, message):

@@ -288,10 +288,7 @@ static ebb_status set_up(guarded_step *self, ebb_error *error) {
     }
     step->inputs = self->pointers;
     step->outputs = self->pointers + step->input_count;
-    const bool is_incidental = strcmp(self->kernel->record->op.text, "ebb.Reorder") == 0;
-    if (!is_incidental || !*self->check->step.text) {
-        self->check->step = describe_step(self);
-    }
+    self->check->step = describe_step(self);
     if (self->kernel->device && !kept_block.image) {
         kept_block.device = self->kernel->device;
         TRY(shadow_allocate(&kept_block, 0, error));
@@ -402,6 +399,14 @@ static ebb_status perform(guarded_step *self, const ebb_step *original, ebb_erro
     return self->is_in_place ? EBB_OK : check_written(self, error);
 }
 
+/* A wrong result is seen only when the model ends, and should show the step most likely at fault.
+ */
+static bool is_incidental(const guarded_step *self) {
+    const char *op = self->kernel->record->op.text;
+    return self->check->kind == CHECK_OP ? strcmp(op, self->check->name) != 0
+                                         : strcmp(op, "ebb.Reorder") == 0;
+}
+
 ebb_status guards_call(const watched_kernel *kernel, const ebb_step *step,
                        ebb_result_shape *const *out_shapes, ebb_error *error) {
     const size_t count = (size_t)step->input_count + step->output_count;
@@ -413,10 +418,12 @@ ebb_status guards_call(const watched_kernel *kernel, const ebb_step *step,
                          .shadows = calloc(count + 1, sizeof *self.shadows),
                          .operands = calloc(count + 1, sizeof *self.operands),
                          .pointers = calloc(count + 1, sizeof *self.pointers)};
+    const phrase earlier = self.check->step;
     ebb_status status = self.shadows && self.operands && self.pointers ? perform(&self, step, error)
                                                                        : OUT_OF_MEMORY(error);
-    if (status == ERROR_CHECK) {
-        self.check->step = describe_step(&self);
+    if (status == EBB_OK && is_incidental(&self)) {
+        self.check->step = earlier;
+    } else if (status == ERROR_CHECK) {
         status = step->host->fail(error, EBB_ERROR_BACKEND, "it breaks a rule");
     }
     for (size_t i = 0; self.shadows && i <= count; i++) {

@@ -29,6 +29,9 @@ static void announce(session *in, rule at_stake, conditions wanted) {
     phrase_add(&words, "%s%s", wanted.concurrent ? ", on several threads at once" : "",
                at_stake == RULE_TILES ? ", under its least memory limit" : "");
     in->check->variation = (phrase){0};
+    if (wanted.refused_allocation) { /* that may end in load, before any step */
+        in->check->step = (phrase){0};
+    }
     phrase_add(&in->check->variation, "%s", *words.text ? words.text + 2 : "");
     in->check->at_stake = at_stake;
     in->inquiry->board->beats++;
