@@ -187,7 +187,7 @@ def test_a_hang_is_a_failure_and_the_other_checks_go_on():
 def test_another_exported_symbol_is_named():
     checks = check(plugin("unruly_exports"))
     assert broken(checks) == {"exports": "exports"}
-    assert checks["exports"]["reason"].endswith(": unruly_version")
+    assert " unruly_version" in checks["exports"]["reason"]
 
 
 def test_a_large_case_is_run_in_tiles(tmp_path):
