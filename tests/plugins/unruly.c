@@ -48,8 +48,9 @@ static ebb_status create(const ebb_step *step, ebb_allocator *allocator, ebb_cre
         abort();
     }
     if (!self) {
+        /* NOLINTNEXTLINE(*Malloc): the leak is the point */
         free(has(host, "create_leaks_if_refused") ? NULL : from_malloc);
-        return EBB_ERROR_MEMORY; /* NOLINT(*Malloc): the leak is the point */
+        return EBB_ERROR_MEMORY;
     }
     *self = (instance){ebb_operand_elements(step->inputs[0]), 0, allocator, from_malloc};
     for (int32_t axis = 0; axis < step->inputs[0]->rank; axis++) {

@@ -109,8 +109,8 @@ static void fill(elements all, const number_list *bounds, uint64_t *random) {
     }
     for (size_t i = 0; i < all.count; i++) {
         const double share = (double)(next_random(random) >> 11) * 0x1p-53;
-        const double offset = step ? floor(share * (floor((most - least) / step) + 1)) * step
-                                   : share * (most - least);
+        const double offset = step > 0 ? floor(share * (floor((most - least) / step) + 1)) * step
+                                       : share * (most - least);
         store(all, i, bounds->count ? least + offset : (double)(all.count - 1 - i));
     }
 }

@@ -335,11 +335,10 @@ static size_t count_untouched(const guarded_step *self, size_t at, int filler, s
     const shadow *output = &self->shadows[at];
     const size_t width = ebb_dtype_bytes(self->operands[at].dtype);
     size_t count = 0;
-    for (size_t end = output->result ? output->bytes : 0; end > 0; end -= width) {
-        if (is_all(output->result + end - width, width, FILLER) &&
-            is_all(output->image + output->lead + end - width, width, filler)) {
-            *out_first = end / width - 1;
-            count++;
+    for (size_t i = 0; output->result && i * width < output->bytes; i++) {
+        if (is_all(output->result + i * width, width, FILLER) &&
+            is_all(output->image + output->lead + i * width, width, filler)) {
+            *out_first = count++ ? *out_first : i;
         }
     }
     return count;
