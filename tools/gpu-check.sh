@@ -9,7 +9,7 @@ cd "$(dirname "$(readlink -f "$0")")/.."
 bundle=$PWD/build-gpu
 
 programs=(bin/ebb tests/list_ops tests/test_cuda_contract tests/lifetime/user_asan_c)
-plugins=(lib/ebb/ebb_cuda.so lib/ebb/ebb_ref.so lib/ebb/ebb_simd.so)
+plugins=(lib/ebb/ebb_cuda.so lib/ebb/ebb_ref.so lib/ebb/ebb_simd.so lib/ebb/conform_relay.so)
 
 prepare() {
     tools/setup.sh cuda

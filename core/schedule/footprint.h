@@ -23,6 +23,11 @@ uint64_t ebb_delivery_bytes(const ebb_run *run, const ebb_plan *plan, uint32_t d
 /* The least room for the stage and that delivery, for which the arena can make way. */
 uint64_t ebb_stage_need(const ebb_run *run, const ebb_plan *plan, uint32_t device);
 
+/* The most that making the plan took at once. */
+static inline uint64_t ebb_planning_need(const ebb_plan *plan) {
+    return plan->entry.ledger_bytes + plan->planning_bytes;
+}
+
 /* What an account holds that cannot make way. */
 static inline uint64_t ebb_account_resting(const ebb_account *account) {
     return account->by_purpose[EBB_PURPOSE_WEIGHTS] + account->by_purpose[EBB_PURPOSE_METADATA];

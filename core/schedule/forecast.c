@@ -39,10 +39,6 @@ static uint64_t missing_state_bytes(ebb_cache *states, const ebb_plan *plan) {
 }
 
 /* For tiny tensors, making the plan takes more than following it. */
-static uint64_t planning_need(const ebb_plan *plan) {
-    return plan->entry.ledger_bytes + plan->planning_bytes;
-}
-
 /* `planning` is the most that making any of the stage's plans takes. */
 static uint64_t least_limit(const ebb_run *run, const ebb_plan *plan, uint32_t device,
                             uint64_t planning) {
@@ -59,7 +55,7 @@ static ebb_footprint added_on(const ebb_run *run, const ebb_plan *plan, uint32_t
     if (device == 0) {
         const uint64_t following = ebb_footprint_total(&peak);
         bytes[EBB_PURPOSE_METADATA] +=
-            planning_need(plan) > following ? planning_need(plan) - following : 0;
+            ebb_planning_need(plan) > following ? ebb_planning_need(plan) - following : 0;
         bytes[EBB_PURPOSE_CACHE] = missing_state_bytes(&run->context->scheduler->states, plan);
     }
     return peak;
@@ -113,7 +109,8 @@ typedef struct lowering {
 /* Under a lower limit a run would make this one too, before it came to one that fits. */
 static bool note_planning(ebb_search *search, const ebb_plan *plan) {
     lowering *self = (lowering *)search;
-    self->planning = planning_need(plan) > self->planning ? planning_need(plan) : self->planning;
+    self->planning =
+        ebb_planning_need(plan) > self->planning ? ebb_planning_need(plan) : self->planning;
     return false;
 }
 

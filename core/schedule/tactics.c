@@ -41,10 +41,6 @@ static uint64_t bytes_of(const ebb_run *run, const ebb_plan *plan) {
     return bytes;
 }
 
-static uint64_t peak_in_the_making(const ebb_plan *plan) {
-    return plan->entry.ledger_bytes + plan->planning_bytes;
-}
-
 /* Replaces the plan with one of that size, if that is clearly smaller. */
 static ebb_status improve(const ebb_run *run, uint64_t size, ebb_plan **plan, ebb_error *error) {
     ebb_plan *former = *plan;
@@ -53,7 +49,7 @@ static ebb_status improve(const ebb_run *run, uint64_t size, ebb_plan **plan, eb
                                &tiled, error));
     tiled->outline.whole_bytes = former->outline.whole_bytes;
     const bool pays = bytes_of(run, tiled) < bytes_of(run, former) / 8 * 7;
-    const uint64_t peak = peak_in_the_making(former) + peak_in_the_making(tiled);
+    const uint64_t peak = ebb_planning_need(former) + ebb_planning_need(tiled);
     *plan = pays ? tiled : former;
     (*plan)->planning_bytes = peak - (*plan)->entry.ledger_bytes;
     ebb_plan_destroy(pays ? former : tiled);

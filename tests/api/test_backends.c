@@ -206,6 +206,25 @@ static void a_failed_open_is_rolled_back(void **state) {
     assert_false(is_mapped(TEST_PLUGIN("sample")));
 }
 
+static void a_device_cannot_pass_for_the_host(void **state) {
+    (void)state;
+    ebb_error error;
+    ebb_runtime *runtime = NULL;
+    assert_refused(try_runtime("runtime.plugins=" TEST_PLUGIN("remote") ";remote.device_name=host",
+                               NULL, &runtime, &error),
+                   EBB_ERROR_UNAVAILABLE, "a device needs a name of its own, not 'host'");
+}
+
+static void a_node_must_have_every_output_of_a_plugins_op(void **state) {
+    (void)state;
+    ebb_error error;
+    ebb_model *model = NULL;
+    ebb_runtime *runtime = make_runtime(SAMPLE_AND_REF "sample.fault=two_outputs", NULL);
+    assert_refused(ebb_model_load(runtime, TEST_MODEL("custom_op"), NULL, &model, &error),
+                   EBB_ERROR_MODEL, "output 1 is missing");
+    finish(runtime, NULL);
+}
+
 static void a_leak_is_reported_and_reclaimed(void **state) {
     (void)state;
     warnings log;
@@ -278,6 +297,8 @@ int main(void) {
         cmocka_unit_test(a_plugins_own_op_runs_in_a_model),
         cmocka_unit_test(files_that_are_no_plugin_are_refused_by_cause),
         cmocka_unit_test(a_failed_open_is_rolled_back),
+        cmocka_unit_test(a_device_cannot_pass_for_the_host),
+        cmocka_unit_test(a_node_must_have_every_output_of_a_plugins_op),
         cmocka_unit_test(a_leak_is_reported_and_reclaimed),
         cmocka_unit_test(a_kernel_for_another_revision_of_its_op_is_not_used),
         cmocka_unit_test(a_kernel_that_fails_without_a_word_is_named),

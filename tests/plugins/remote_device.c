@@ -150,9 +150,10 @@ static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error
     }
     const char *failing_wait = host->setting(host, "failing_wait");
     *self = (remote){host, 0, 0, failing_wait ? strtol(failing_wait, NULL, 10) : 0};
+    const char *name = host->setting(host, "device_name");
     ebb_device_definition device = {.struct_size = sizeof device,
                                     .alignment = ALIGNMENT,
-                                    .name = "remote",
+                                    .name = name ? name : "remote",
                                     .data = self,
                                     .allocate = allocate,
                                     .release = release,
@@ -182,7 +183,8 @@ static void close_plugin(const ebb_host *host, void *plugin) {
 }
 
 const ebb_plugin_descriptor *ebb_plugin_entry(void) {
-    static const char *const settings[] = {"paging", "failing_wait", "relu_excess", NULL};
+    static const char *const settings[] = {"paging", "failing_wait", "relu_excess", "device_name",
+                                           NULL};
     static const ebb_plugin_descriptor descriptor = {
         sizeof descriptor, EBB_PLUGIN_ABI, "remote",    "A device that the host cannot touch",
         settings,          open_plugin,    close_plugin};

@@ -95,7 +95,7 @@ static ebb_status add_ops(const ebb_host *host, ebb_error *error) {
                                      .name = "Twice",
                                      .least_inputs = 1,
                                      .most_inputs = 1,
-                                     .output_count = 1,
+                                     .output_count = has_fault(host, "two_outputs") ? 2 : 1,
                                      .infer = infer_twice};
     const ebb_kernel twice_kernel = {.struct_size = sizeof(ebb_kernel),
                                      .domain = "org.example",

@@ -1,7 +1,6 @@
 """Each op's tiling rule, the planner's choices, and what is reported of them."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from convolutional_graphs import draw_one_op
 from graphs import Graph, cases
 from models.files import fetch
 from package_support import built_plugin
-from support import ROOT, assert_matches, ebb_json, model_file
+from support import assert_matches, ebb_json, model_file
 from tiling_support import WHOLE, Request, limit, tiled_ops
 
 MIB = 1 << 20

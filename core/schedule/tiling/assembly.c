@@ -129,8 +129,8 @@ static void set_pace(const ebb_jobs *jobs, ebb_job *const *members, ebb_pipeline
         if (!members[at]->reduces) {
             continue;
         }
-        member->part_rows =
-            member->row_count / ebb_count_parts(jobs, member->row_count, ebb_pipeline_tiles(pipeline));
+        member->part_rows = member->row_count /
+                            ebb_count_parts(jobs, member->row_count, ebb_pipeline_tiles(pipeline));
         member->row_count /= member->part_rows;
         pipeline->pipes[member->first_pipe + member->node->input_count].rows.count =
             member->row_count;
