@@ -38,8 +38,8 @@ static uint64_t missing_state_bytes(ebb_cache *states, const ebb_plan *plan) {
     return missing;
 }
 
-/* For tiny tensors, making the plan takes more than following it. */
-/* `planning` is the most that making any of the stage's plans takes. */
+/* `planning` is the most that making any of the stage's plans takes. For tiny tensors, that is more
+ * than following one does. */
 static uint64_t least_limit(const ebb_run *run, const ebb_plan *plan, uint32_t device,
                             uint64_t planning) {
     const uint64_t need = ebb_stage_need(run, plan, device);
