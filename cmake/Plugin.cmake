@@ -4,7 +4,8 @@
 function(ebb_add_plugin target)
   set(exports "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map")
   add_library(${target} MODULE ${ARGN})
-  target_link_libraries(${target} PRIVATE ebb::headers)
+  # Not target_link_libraries, which would hold the author to the same form of that command.
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ebb::headers)
   target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
   # Clang leaves a sanitizer's symbols for the program to supply.
   if(NOT EBB_SANITIZE AND NOT "${CMAKE_C_FLAGS} ${CMAKE_CXX_FLAGS}" MATCHES "-fsanitize=")

@@ -14,6 +14,7 @@ import onnx
 import onnx.parser
 import pytest
 
+import manual
 from models.files import fetch
 from support import BUILD_DIR, ROOT, assert_matches, ebb
 
@@ -138,6 +139,43 @@ USES = [run_the_demo, build_classify, build_and_load_the_example_plugins]
 @pytest.mark.parametrize("use", USES)
 def test_a_user_can(prefix, use, tmp_path):
     use(prefix, tmp_path)
+
+
+def test_the_readmes_program_is_cxx_too(plain, tmp_path):
+    (program,) = (text for language, text in manual.blocks_of("README.md") if language == "c")
+    (tmp_path / "main.cpp").write_text(program)
+    strict = ["-std=c++11", "-pedantic-errors", "-Wall", "-Wextra", "-Werror"]
+    run("c++", *strict, "main.cpp", *pkg_config(plain, "--cflags", "--libs"), cwd=tmp_path)
+
+
+CXX_PLUGIN = """
+#include <ebb/plugin.h>
+#include <math.h>
+#include <vector>
+
+static ebb_status open_plugin(const ebb_host *host, void **, ebb_error *) {
+    return std::vector<float>(2, expf(host->struct_size)).at(1) > 0 ? EBB_OK : EBB_ERROR_BACKEND;
+}
+
+const ebb_plugin_descriptor *ebb_plugin_entry() {
+    static const ebb_plugin_descriptor descriptor = {
+        sizeof descriptor, EBB_PLUGIN_ABI, "mine", "", nullptr, open_plugin, nullptr};
+    return &descriptor;
+}"""
+
+
+def test_a_plugin_may_be_cxx_and_link_libraries_in_either_form(plain, tmp_path):
+    (tmp_path / "mine.cpp").write_text(CXX_PLUGIN)
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.17)
+        project(mine CXX)
+        find_package(ebb REQUIRED)
+        ebb_add_plugin(mine mine.cpp)
+        target_link_libraries(mine m)
+        ebb_add_plugin(other EXCLUDE_FROM_ALL mine.cpp)
+        target_link_libraries(other PRIVATE m)""")
+    plugin = build_with_cmake(plain, tmp_path) / "mine.so"
+    run(plain / "bin/ebb", "conform", "--plugin", plugin, cwd=tmp_path)
 
 
 def test_every_backend_that_was_built_is_there(prefix):
