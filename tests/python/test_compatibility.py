@@ -39,6 +39,22 @@ def altered_files(release):
     return done.returncode and done.stdout + done.stderr
 
 
+def source_faults(release, include):
+    """What the compiler says of a release's sources, and of its functions as C++ links them."""
+    symbols = [name.split()[1] for name in listed(release) if name.startswith("symbol ")]
+    code = "".join(f"#include <ebb/{path.name}>\n" for path in release.glob("include/ebb/*.h"))
+    for name in [*symbols, "ebb_plugin_entry"]:
+        code += f'extern "C" decltype({name}) {name};\n'
+    strict = ["-fsyntax-only", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", f"-I{include}"]
+    # A struct may gain fields that an older source leaves out.
+    strict += ["-Wno-missing-field-initializers", "-D_GNU_SOURCE"]
+    commands = [["cc", "-std=c11", *release.glob("*.c")], ["c++", "-std=c++11", "-xc++", "-"]]
+    return "".join(
+        subprocess.run([*command, *strict], input=code, capture_output=True, text=True).stderr
+        for command in commands
+    )
+
+
 def test_the_headers_keep_all_that_was_released(release):
     faults = {
         fault
@@ -46,6 +62,10 @@ def test_the_headers_keep_all_that_was_released(release):
         for fault in declarations.header_faults(release / "include", INCLUDE, header.name)
     }
     assert not faults, "\n".join(sorted(faults)) + ADVICE
+
+
+def test_a_releases_sources_compile_against_todays_headers(release):
+    assert source_faults(release, INCLUDE) == ""
 
 
 def test_the_library_and_the_command_keep_every_released_name(release, refrozen):
@@ -57,10 +77,11 @@ def test_a_release_is_as_it_was_frozen(release):
     assert not altered_files(release)
 
 
-def test_the_headers_and_the_library_have_one_version():
+def test_the_headers_and_the_library_have_one_version_which_is_frozen():
     facts = declarations.declared_by(INCLUDE, "types.h").facts
     version = f"{facts['macro EBB_VERSION_MAJOR']}.{facts['macro EBB_VERSION_MINOR']}"
     assert ebb("--version").stdout.startswith(f"ebb {version}.")
+    assert version in RELEASES, ADVICE
 
 
 def test_a_releases_program_and_plugin_see_only_its_headers():
@@ -156,6 +177,19 @@ def test_a_header_may_grow(faults_after, header, old, new):
     assert faults_after(header, old, new) == []
 
 
+@pytest.mark.parametrize(
+    ("header", "old", "new", "words"),
+    [
+        ("eager.h", 'extern "C" {', 'extern "C++" {', "ebb_eager_call"),
+        ("plugin.h", 'extern "C" {', 'extern "C++" {', "ebb_plugin_entry"),
+        ("ebb.h", VERSION, f"{VERSION} int ebb_more(int new);", "new"),
+        ("ebb.h", VERSION, f"{VERSION}\n#define error 1", "program.c"),
+    ],
+)
+def test_a_break_that_only_a_compiler_sees_is_named(tmp_path, header, old, new, words):
+    assert words in source_faults(FIRST, changed(tmp_path, header, old, new))
+
+
 def test_a_lost_header_is_named(tmp_path):
     faults = declarations.header_faults(FIRST / "include", tmp_path, "eager.h")
     assert faults == ["header ebb/eager.h is gone"]
@@ -182,6 +216,8 @@ def test_freezing_finds_names_of_every_kind(refrozen):
         "flag run --no-passes",
         "json run .outputs[].dtype",
         "json conform .passed",
+        "json conform --plugin .passed",
+        "json conform --plugin .checks[].step",
         "pass tile",
     }
 

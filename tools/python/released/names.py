@@ -3,6 +3,7 @@ command's flags and JSON keys."""
 
 import json
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -26,16 +27,16 @@ INVOCATIONS = [
     f"soak {REQUEST} --runs 2 --report page.html",
     f"doctor {REQUEST} --runs 8 --backends ref",
     "inspect case/model.onnx --nodes",
-    "conform case",
-    "conform --plugin backends/ebb_simd.so --op Relu",
+    "conform case wrong",
+    "conform --plugin backends/ebb_simd.so --op Relu wrong",
     "plugins",
     "passes",
 ]
 KEYED_BY_DATA = ("metadata", "nodes_by_backend")
 
 
-def output(command: Path, *words: str, cwd: Path | None = None) -> str:
-    return subprocess.check_output([command, *words], cwd=cwd, env=plain_environment(), text=True)
+def output(command: Path, *words: str) -> str:
+    return subprocess.check_output([command, *words], env=plain_environment(), text=True)
 
 
 def help_commands(command: Path) -> list[str]:
@@ -83,6 +84,8 @@ def write_operands(folder: Path) -> None:
     for name, value in {"input_0.pb": 0, "output_0.pb": 0.25}.items():
         tensor = onnx.numpy_helper.from_array(np.full((1, 4), value, np.float32))
         onnx.save_tensor(tensor, data / name)
+    wrong = shutil.copytree(folder / "case", folder / "wrong") / data.name
+    shutil.copy(wrong / "input_0.pb", wrong / "output_0.pb")
     (folder / "labels.txt").write_text("a\nb\nc\nd\n")
 
 
@@ -100,8 +103,13 @@ def reported_names(build: Path, folder: Path) -> Iterator[str]:
     (folder / "backends").symlink_to(build / "lib/ebb")
     for invocation in INVOCATIONS:
         name, *words = invocation.split()
-        report = json.loads(output(build / "bin/ebb", name, *words, "--json", cwd=folder))
-        yield from (f"json {name} {path}" for path in key_paths(report))
+        command = [str(build / "bin/ebb"), name, *words, "--json"]
+        done = subprocess.run(command, cwd=folder, env=plain_environment(), capture_output=True)
+        if done.returncode != ("wrong" in words):  # a check that fails has more keys
+            raise RuntimeError(f"{invocation}: exit code {done.returncode}: {done.stderr.decode()}")
+        report = json.loads(done.stdout)
+        form = f"{name} --plugin" if "--plugin" in words else name
+        yield from (f"json {form} {path}" for path in key_paths(report))
         if name == "passes":
             yield from (f"pass {entry['name']}" for entry in report["passes"])
 
