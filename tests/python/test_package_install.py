@@ -19,6 +19,11 @@ model = ebb.load(sys.argv[1])
 print(result.shape, {node.backend for node in model.nodes if "Conv" in node.op})
 print(*{line.split()[-1] for line in open("/proc/self/maps") if "ebb" in line.rpartition("/")[2]})
 """
+PLUGIN_USER = """
+import ebb
+model = ebb.Runtime({"runtime.plugins": "mine.so"}).load("cases/vector/model.onnx")
+print(model.run({"x": [0.5, 1, -1]})[0])
+"""
 
 
 def run(*command, cwd=None, env=None) -> str:
@@ -70,6 +75,21 @@ def test_a_wheel_installs_and_runs_a_model_on_simd(wheel, tmp_path):
     assert not [name for name in names if name.endswith((".c", ".a", ".pyc"))]
     assert all(name.startswith(("ebb/", "ebb_runtime-")) for name in names)  # no headers or manual
     check_install(wheel, tmp_path)
+
+
+def test_a_wheel_runs_and_checks_a_plugin(wheel, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path)
+    run(tmp_path / "bin/pip", "install", wheel)
+    run(
+        sys.executable,
+        support.ROOT / "examples/plugins/sparsemax/write_cases.py",
+        tmp_path / "cases",
+    )
+    shutil.copy(support.BUILD_DIR / "examples/plugins/ebb_sparsemax.so", tmp_path / "mine.so")
+    alone = {"cwd": tmp_path, "env": {}}
+    assert run("bin/python", "-c", PLUGIN_USER, **alone) == "[0.25 0.75 0.  ]\n"
+    checked = run("bin/ebb", "conform", "--plugin", "mine.so", "cases", **alone)
+    assert "passed     org.example.Sparsemax" in checked
 
 
 def test_a_git_url_installs_and_runs_a_model_on_simd(repository, tmp_path):
