@@ -10,6 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(cmake/Settings.cmake)
+include(cmake/Notices.cmake)
 include(cmake/Plugin.cmake)
 include(cmake/Backend.cmake)
 

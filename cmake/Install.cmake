@@ -27,6 +27,7 @@ install(TARGETS ${backends} LIBRARY DESTINATION ${plugin_dir})
 install(DIRECTORY api/include/ebb TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(FILES docs/ebb.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES LICENSE TYPE DOC)
+ebb_install_notices(${CMAKE_INSTALL_DOCDIR})
 
 configure_package_config_file(cmake/ebb-config.cmake.in ${generated}/ebb-config.cmake
   INSTALL_DESTINATION ${package_dir} PATH_VARS plugin_dir

@@ -60,6 +60,9 @@ ebb_status ebb_tensor_check_size(const ebb_tensor *tensor, ebb_status status, eb
     if (ebb_shape_elements(&tensor->shape) >= 0 && ebb_tensor_size(tensor) <= EBB_MAX_BYTES) {
         return EBB_OK;
     }
+    if (tensor->shape.rank < 0) {
+        return EBB_FAIL(error, status, "its shape rule leaves an output's rank unknown in a run");
+    }
     return EBB_FAIL(error, status, "a %s tensor of shape %s has no size within the limit of %s",
                     ebb_dtype_name(tensor->dtype), ebb_shape_text(&tensor->shape).text,
                     ebb_bytes_text(EBB_MAX_BYTES).text);

@@ -1,5 +1,5 @@
-/* org.example.Ruled copies a vector. Its tiling rule misbehaves as the attribute `fault` says.
- * org.example.Noise has a sound rule, but is random. test_tiling.py builds this. */
+/* org.example.Ruled copies a vector. Its rules misbehave as the attribute `fault` says.
+ * org.example.Noise has a sound rule, but is random. */
 #include <ebb/plugin.h>
 #include <stdbool.h>
 
@@ -7,7 +7,7 @@ static ebb_status infer(const ebb_step *step, ebb_result_shape *const *out_shape
                         ebb_error *error) {
     (void)error;
     out_shapes[0]->dtype = EBB_FLOAT32;
-    out_shapes[0]->rank = 1;
+    out_shapes[0]->rank = strcmp(ebb_op_string(step->op, "fault"), "no rank") == 0 ? -1 : 1;
     out_shapes[0]->dims[0] = step->inputs[0]->rank == 1 ? step->inputs[0]->dims[0] : -1;
     return EBB_OK;
 }

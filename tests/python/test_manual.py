@@ -56,6 +56,7 @@ NOT_RUN = {
     r"tools/bench\.sh|.*tools/python/(bench_|soak_)": "a benchmark",
     r"tools/gpu-check\.sh|\./program": "needs a GPU",
     r"build-fuzz/": "needs a fuzzer's build, and a crash",
+    r"ebb conform --plugin mine": "the reader's own; test_plugin_docs.py checks three plugins",
     r"ebb conform \.venv/": "ONNX's whole suite, which test_operators_onnx.py runs",
     r"\S+ examples/tabnet\.py": "test_package_eager_example.py trains it",
     r"\S+ -m speech_service(\.client)? |curl ": "a fixed port; test_speech_service.py picks one",

@@ -72,6 +72,7 @@ def check_install(requirement, folder):
 def test_a_wheel_installs_and_runs_a_model_on_simd(wheel, tmp_path):
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {"ebb/py.typed", "ebb/_native.pyi", "ebb/lib/ebb/ebb_onednn.so"} <= names
+    assert "ebb/notices/copyright.libnanopb-dev" in names
     assert not [name for name in names if name.endswith((".c", ".a", ".pyc"))]
     assert all(name.startswith(("ebb/", "ebb_runtime-")) for name in names)  # no headers or manual
     check_install(wheel, tmp_path)

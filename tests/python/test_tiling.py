@@ -356,6 +356,11 @@ def test_a_tiling_rule_that_breaks_its_contract_is_an_error(fault, ruled):
     assert "Ruled on ruled): its tiling rule gives a bad span of input 0" in message
 
 
+def test_a_shape_rule_that_gives_no_rank_is_named(ruled):
+    message = ruled("Ruled", "no rank").refusal(code=3)
+    assert "its shape rule leaves an output's rank unknown" in message
+
+
 @pytest.mark.parametrize(
     ("op", "fault", "is_tiled"),
     [("Ruled", "none", True), ("Ruled", "no such axis", False), ("Noise", "none", False)],

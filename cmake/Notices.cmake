@@ -1,0 +1,15 @@
+# ebb_install_notices(FOLDER) installs the notice of each static library that is linked into Ebb,
+# from the Debian package that supplied it.
+function(ebb_install_notices folder)
+  set(libraries ${NANOPB_LIBRARY} ${YAJL_LIBRARY})
+  list(FILTER libraries INCLUDE REGEX "\\.a$")
+  foreach(library ${libraries})
+    execute_process(COMMAND dpkg-query --search "${library}" OUTPUT_VARIABLE owner ERROR_QUIET)
+    string(REGEX MATCH "^[^:]+" owner "${owner}")
+    if(owner AND EXISTS /usr/share/doc/${owner}/copyright)
+      install(FILES /usr/share/doc/${owner}/copyright DESTINATION ${folder} RENAME copyright.${owner})
+    else()
+      message(STATUS "No notice was found for ${library}: add it if you pass this build on")
+    endif()
+  endforeach()
+endfunction()
