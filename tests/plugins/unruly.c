@@ -33,7 +33,8 @@ static void *take_from_malloc(void) {
 }
 
 static int32_t accept(const ebb_step *step) {
-    return step->inputs[0]->dtype == EBB_FLOAT32 && !has(step->host, "declines");
+    return step->inputs[0]->dtype == EBB_FLOAT32 && strcmp(step->op->name, "Neg") == 0 &&
+           !has(step->host, "declines");
 }
 
 static ebb_status create(const ebb_step *step, ebb_allocator *allocator, ebb_created *out_created,
@@ -190,9 +191,10 @@ static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error
                          .measure = measure,
                          .specialize = specialize,
                          .run = run};
-    ebb_status status = host->add_kernel(host, &kernel, error);
-    if (status == EBB_OK && (has(host, "hides_a_kernel") || has(host, "adds_random_op"))) {
-        kernel.op = has(host, "hides_a_kernel") ? "Neg" : "RandomUniformLike";
+    ebb_status status = has(host, "adds_nothing") ? EBB_OK : host->add_kernel(host, &kernel, error);
+    const char *other_op = host->setting(host, "other_op");
+    if (status == EBB_OK && other_op) { /* a kernel that never runs */
+        kernel.op = other_op;
         status = host->add_kernel(host, &kernel, error);
     }
     return has(host, "open_ignores_refusal") ? EBB_OK : status;
@@ -203,7 +205,7 @@ static void close_plugin(const ebb_host *host, void *plugin) {
 }
 
 const ebb_plugin_descriptor *ebb_plugin_entry(void) {
-    static const char *const settings[] = {"fault", NULL};
+    static const char *const settings[] = {"fault", "other_op", NULL};
     static const ebb_plugin_descriptor descriptor = {
         sizeof descriptor, EBB_PLUGIN_ABI, "unruly",    "Breaks a rule on request",
         settings,          open_plugin,    close_plugin};

@@ -37,7 +37,7 @@ def check(path, *flags) -> dict[str, dict]:
     report = json.loads(done.stdout)
     results = [record["result"] for record in report["checks"]]
     counts = [results.count(result) for result in ("passed", "failed", "unchecked")]
-    assert counts == [report["passed"], report["failed"], report["unsupported"]]
+    assert counts == [report["passed"], report["failed"], report["unchecked"]]
     assert done.returncode == (1 if report["failed"] else 0), done.stderr
     assert "ref refuses" not in done.stderr  # a faulty recipe
     return {record["name"]: record for record in report["checks"]}
@@ -157,6 +157,8 @@ FAULTS = {
     "destroy_leaks": ("Neg", "leaks", "from malloc are never freed"),
     "close_leaks": ("open and close", "leaks", "still held after close"),
     "stays_mapped": ("load and unload", "unload", "it stays mapped"),
+    "adds_nothing": ("open and close", "cases", "it adds no kernel"),
+    "declines": ("Neg", "cases", "no kernel at all has been checked"),
     "crashes": ("Neg", "crash", "killed by signal 6"),
     "exits": ("Neg", "crash", "exits with code 0"),
     "open_crashes": ("open and close", "crash", "killed by signal 6"),
@@ -203,17 +205,28 @@ def test_a_large_case_is_run_in_tiles(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "op", "reason"),
+    ("op", "reason"),
     [
-        ("declines", "Neg", "it ran none of the"),
-        ("hides_a_kernel", "Neg", "no case ran 1 of its 2 kernels"),
-        ("adds_random_op", "RandomUniformLike", "there is no recipe for it"),
+        ("Abs", "it ran none of the"),
+        ("Neg", "no case ran 1 of its 2 kernels"),
+        ("RandomUniformLike", "there is no recipe for it"),
     ],
 )
-def test_a_kernel_that_never_ran_is_unchecked(fault, op, reason):
-    checks = unruly(fault)
+def test_a_kernel_that_never_ran_is_unchecked(op, reason):
+    checks = unruly("none", "--set", f"unruly.other_op={op}")
     assert_passes(checks, {op})
     assert reason in checks[op]["reason"]
+
+
+def test_asking_only_for_an_op_that_never_runs_fails():
+    assert broken(unruly("none", "--set", "unruly.other_op=Abs", *only("Abs"))) == {"Abs": "cases"}
+
+
+def test_a_case_that_ref_runs_alone_is_unchecked(tmp_path):
+    x = np.array([-1, 2], np.float32)
+    model = make_model([helper.make_node("Abs", ["x"], ["y"])], {"x": x}, ["y"])
+    case = write_case(tmp_path / "case", model, ([x], [abs(x)]))
+    assert_passes(unruly("none", case), {str(case)})
 
 
 def custom_case(folder, op, x, y, **attributes):

@@ -49,10 +49,11 @@ check *board_add(board *all, check_kind kind, const char *name) {
 }
 
 void board_advance(board *all) {
-    const check *ended = board_current(all);
+    check *ended = board_current(all);
     for (kernel_record *kernel = all->kernels; kernel < all->kernels + all->kernel_count;
          kernel++) {
         if (kernel->latest == ended) {
+            ended->ran_a_kernel = true;
             kernel->is_proven |= !ended->broken;
             kernel->failed = ended->broken ? ended : kernel->failed;
         }

@@ -39,6 +39,9 @@ static ebb_status open_twice(const inquiry *asked, ebb_error *error) {
     TRY(session_open(asked, true, &in, error));
     all->left_by_open = session_close(&in);
     leftovers_judge(all->left_by_open, (leftovers){0}, in.check, RULE_LEAKS);
+    if (all->kernel_count == 0) {
+        check_break(in.check, RULE_CASES, "it adds no kernel, so there is nothing to check");
+    }
     return EBB_OK;
 }
 
@@ -115,7 +118,7 @@ static ebb_status run_samples(session *in, ebb_error *error) {
         count += has_sample(&all->checks[i]);
     }
     for (size_t i = 0; i < all->check_count; i++) {
-        if (has_sample(&all->checks[i]) && seen++ % (1 + count / (MOST_SAMPLES + 1)) == 0) {
+        if (has_sample(&all->checks[i]) && seen++ % (1 + (count - 1) / MOST_SAMPLES) == 0) {
             TRY(check_run_sample(in, &all->checks[i], error));
         }
     }

@@ -10,7 +10,7 @@ extern const flag_group plugin_check_flags;
 bool plugin_check_is_asked(const command_line *line);
 
 /* Adds "plugin" and "checks" to the report, and counts them in "passed", "failed" and
- * "unsupported". `cases` are the author's, from cases_find. */
+ * "unchecked". `cases` are the author's, from cases_find. */
 EBB_MUST_CHECK ebb_status plugin_check(job *work, const json_t *cases, tolerance allowed,
                                        ebb_error *error);
 

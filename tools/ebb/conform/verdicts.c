@@ -34,7 +34,9 @@ static coverage coverage_of(const board *all, const char *op) {
  */
 static phrase why_unchecked(const check *done, coverage ran) {
     phrase words = {0};
-    if (ran.failed_in && done->taken == 0) {
+    if (done->kind == CHECK_CASE && !done->ran_a_kernel) {
+        phrase_add(&words, "none of the plugin's kernels ran in it");
+    } else if (ran.failed_in && done->taken == 0) {
         phrase_add(&words, "it ran in %s, which failed", ran.failed_in->name);
     } else if (ran.idle_kernels == 0) {
         return words;
@@ -78,6 +80,10 @@ static json_t *describe_check(const check *done, coverage ran, const char *unche
 ebb_status verdicts_report(board *all, json_t *report, ebb_error *error) {
     json_t *records = json_array();
     int failed = 0, unchecked = 0;
+    bool ran_a_kernel = false;
+    for (size_t i = 0; i < all->check_count; i++) {
+        ran_a_kernel |= all->checks[i].ran_a_kernel;
+    }
     for (check *done = all->checks; done < all->checks + all->check_count; done++) {
         const coverage ran = done->kind == CHECK_OP ? coverage_of(all, done->name) : (coverage){0};
         if (ran.is_custom && ran.idle_kernels == ran.kernels && !ran.failed_in) {
@@ -85,6 +91,9 @@ ebb_status verdicts_report(board *all, json_t *report, ebb_error *error) {
                         "no case runs this op of the plugin's own; give folders with cases for it");
         }
         const phrase why = why_unchecked(done, ran);
+        if (!ran_a_kernel && done->kind == CHECK_OP) {
+            check_break(done, RULE_CASES, "%s; no kernel at all has been checked", why.text);
+        }
         failed += done->broken != NO_RULE;
         unchecked += !done->broken && *why.text;
         records = with_item(records, describe_check(done, ran, why.text));
@@ -92,7 +101,7 @@ ebb_status verdicts_report(board *all, json_t *report, ebb_error *error) {
     return report_add(report,
                       json_pack("{so si si si so}", "plugin", optional_text(all->plugin_name.text),
                                 "passed", (int)all->check_count - failed - unchecked, "failed",
-                                failed, "unsupported", unchecked, "checks", records),
+                                failed, "unchecked", unchecked, "checks", records),
                       error);
 }
 
@@ -127,5 +136,5 @@ void verdicts_print(const json_t *report) {
         }
     }
     print_line("%.0f passed, %.0f failed, %.0f unchecked", number_at(report, "passed"),
-               number_at(report, "failed"), number_at(report, "unsupported"));
+               number_at(report, "failed"), number_at(report, "unchecked"));
 }
