@@ -70,11 +70,10 @@ static void destroy(void *plugin, void *made) {
 }
 
 static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
-    (void)step;
     (void)error;
     out_needs->least_workspace_bytes = sizeof(float);
     out_needs->preferred_workspace_bytes = BLOCK * sizeof(float);
-    out_needs->state_bytes = sizeof(float);
+    out_needs->state_bytes = sizeof(float) - has(step->host, "understates_state");
     out_needs->key_bytes = 1;
     return EBB_OK;
 }

@@ -145,6 +145,7 @@ FAULTS = {
     "skips_last": ("Neg", "outputs-written", "leaves 1 of the"),
     "overruns_workspace": ("Neg", "workspace", "past the end of its workspace"),
     "ignores_less_workspace": ("Neg", "workspace", "with its least workspace"),
+    "understates_state": ("Neg", "state-bytes", "takes 4 bytes in specialize, but measure gave 3"),
     "run_allocates": ("Neg", "no-allocation", "100 bytes from an ebb_allocator"),
     "run_allocates_for_instance": ("Neg", "no-allocation", "100 bytes from an ebb_allocator"),
     "run_mallocs": ("Neg", "no-allocation", "24 bytes from malloc"),

@@ -14,6 +14,7 @@ const char *rule_name(rule which) {
         [RULE_INPUTS] = "inputs-unchanged",
         [RULE_OUTPUTS] = "outputs-written",
         [RULE_WORKSPACE] = "workspace",
+        [RULE_STATE] = "state-bytes",
         [RULE_NO_ALLOCATION] = "no-allocation",
         [RULE_CONCURRENCY] = "concurrency",
         [RULE_ALLOCATION_FAILURE] = "allocation-failure",

@@ -1,5 +1,6 @@
 #include "tools/ebb/conform/kernels.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "tools/ebb/conform/guards.h"
@@ -90,23 +91,11 @@ static ebb_status create(const ebb_step *step, ebb_allocator *allocator, ebb_cre
     return hand_over(held, status, &out_created->instance);
 }
 
-static ebb_status specialize(const ebb_step *step, ebb_allocator *allocator, void **out_state,
-                             ebb_error *error) {
-    const ebb_kernel *real = &kernel_of(step)->real;
-    const ebb_step plain = unwrap(step);
-    holding *held = hold(allocator, real->destroy_state);
-    if (!held) {
-        return OUT_OF_MEMORY(error);
-    }
-    monitor.has_specialized = true;
-    return hand_over(held, real->specialize(&plain, &held->allocator.face, &held->value, error),
-                     out_state);
-}
-
 /* The lesser shares are those of a workspace limit, and of a plan that must be lean. */
 static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
     const ebb_kernel *real = &kernel_of(step)->real;
     ebb_step plain = unwrap(step);
+    monitor.workspace_limit = step->workspace_bytes;
     TRY(real->measure(&plain, out_needs, error));
     const uint64_t least = out_needs->least_workspace_bytes;
     if (out_needs->preferred_workspace_bytes <= least) {
@@ -124,6 +113,31 @@ static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error 
         }
     }
     return EBB_OK;
+}
+
+/* The step does not say what `measure` declared for it, so that is asked again. */
+static ebb_status specialize(const ebb_step *step, ebb_allocator *allocator, void **out_state,
+                             ebb_error *error) {
+    const watched_kernel *kernel = kernel_of(step);
+    ebb_step planned = *step;
+    planned.workspace_bytes = monitor.workspace_limit;
+    ebb_needs needs = {.struct_size = sizeof needs};
+    TRY(measure(&planned, &needs, error));
+    holding *held = hold(allocator, kernel->real.destroy_state);
+    if (!held) {
+        return OUT_OF_MEMORY(error);
+    }
+    monitor.has_specialized = true;
+    const ebb_step plain = unwrap(step);
+    const ebb_status status =
+        kernel->real.specialize(&plain, &held->allocator.face, &held->value, error);
+    if (held->allocator.given_bytes > needs.state_bytes) {
+        check_break(
+            board_current(monitor.board), RULE_STATE,
+            "%s takes %" PRIu64 " bytes in specialize, but measure gave %" PRIu64 " as state_bytes",
+            kernel->record->op.text, (uint64_t)held->allocator.given_bytes, needs.state_bytes);
+    }
+    return hand_over(held, status, out_state);
 }
 
 /* A small step is over before another thread begins its own, unless they wait for each other. */

@@ -51,16 +51,25 @@ static bool is_refused(ebb_error *error) {
     return true;
 }
 
-static void *allocate(ebb_allocator *self, uint64_t bytes, ebb_error *error) {
-    ebb_allocator *real = ((watched_allocator *)self)->real;
+static bool may_allocate(watched_allocator *self, uint64_t bytes, ebb_error *error) {
     observe_allocation("an ebb_allocator", bytes);
-    return is_refused(error) ? NULL : real->allocate(real, bytes, error);
+    if (is_refused(error)) {
+        return false;
+    }
+    self->given_bytes += bytes;
+    return true;
 }
 
-static void *allocate_on_device(ebb_allocator *self, uint64_t bytes, ebb_error *error) {
-    ebb_allocator *real = ((watched_allocator *)self)->real;
-    observe_allocation("an ebb_allocator", bytes);
-    return is_refused(error) ? NULL : real->allocate_on_device(real, bytes, error);
+static void *allocate(ebb_allocator *face, uint64_t bytes, ebb_error *error) {
+    watched_allocator *self = (watched_allocator *)face;
+    return may_allocate(self, bytes, error) ? self->real->allocate(self->real, bytes, error) : NULL;
+}
+
+static void *allocate_on_device(ebb_allocator *face, uint64_t bytes, ebb_error *error) {
+    watched_allocator *self = (watched_allocator *)face;
+    return may_allocate(self, bytes, error)
+               ? self->real->allocate_on_device(self->real, bytes, error)
+               : NULL;
 }
 
 static void release(ebb_allocator *self, void *memory) {
@@ -69,8 +78,8 @@ static void release(ebb_allocator *self, void *memory) {
 }
 
 watched_allocator allocator_watch(ebb_allocator *real) {
-    return (watched_allocator){{sizeof(ebb_allocator), allocate, allocate_on_device, release},
-                               real};
+    return (watched_allocator){
+        {sizeof(ebb_allocator), allocate, allocate_on_device, release}, real, 0};
 }
 
 /* ---- Registration ---- */

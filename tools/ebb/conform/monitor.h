@@ -31,6 +31,7 @@ typedef struct plugin_monitor {
     sightings seen;
     /* Since it was opened: whether it has used an ebb_allocator, and built a state. */
     _Atomic bool has_allocated, has_specialized;
+    _Atomic uint64_t workspace_limit;  /* that the core gives `measure` */
     ebb_host host;                     /* as the plugin sees it */
     const kernel_record *_Atomic busy; /* the kernel that is running, and so may not allocate */
 } plugin_monitor;
@@ -49,6 +50,7 @@ void monitor_set(conditions wanted);
 typedef struct watched_allocator {
     ebb_allocator face;
     ebb_allocator *real;
+    _Atomic uint64_t given_bytes; /* in all, whatever was released */
 } watched_allocator;
 
 watched_allocator allocator_watch(ebb_allocator *real);
