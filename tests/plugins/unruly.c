@@ -14,6 +14,10 @@ EBB_EXPORT extern const int unruly_version;
 const int unruly_version = 1;
 #endif
 
+#ifdef ALSO_IN_RUN /* the name of a function in another file */
+void ALSO_IN_RUN(const char *fault);
+#endif
+
 typedef struct instance {
     int64_t elements_at_load; /* negative if they were not known */
     float scratch;
@@ -141,6 +145,9 @@ static ebb_status run(const ebb_step *step, ebb_error *error) {
     if (has(host, "run_mallocs")) {
         free(take_from_malloc());
     }
+#ifdef ALSO_IN_RUN
+    ALSO_IN_RUN(host->setting(host, "fault"));
+#endif
     if (has(host, "crashes")) {
         abort();
     }

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -172,6 +173,42 @@ def test_a_fault_breaks_its_rule_and_no_other(fault):
     checks = unruly(fault)
     assert broken(checks) == {name: rule}
     assert words in f"{checks[name]['reason']} {checks[name]['variation']}"
+
+
+# A statement that allocates, and the function that is named for it.
+ALLOCATIONS = {
+    "free(calloc(1, 64))": "calloc",
+    "void *none = nullptr; free(realloc(none, 64))": "realloc",
+    "free(reallocarray(nullptr, 1, 64))": "realloc",
+    "free(aligned_alloc(64, 64))": "aligned_alloc",
+    "free(memalign(64, 64))": "memalign",
+    "void *block; if (!posix_memalign(&block, 64, 64)) free(block)": "posix_memalign",
+    "free(strdup(fault))": "strdup",
+    "free(strndup(fault, 1))": "strndup",
+    "munmap(mmap(nullptr, 64, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 64)": "mmap",
+    **{
+        f"delete{brackets} new {how} {kind}{count}": "new"
+        for brackets, count in (("", ""), ("[]", "[2]"))
+        for how in ("", "(std::nothrow)")
+        for kind in ("int", "aligned")
+    },
+}
+
+
+def test_each_way_to_allocate_is_seen_in_run(tmp_path):
+    headers = ("cstdlib", "cstring", "malloc.h", "new", "sys/mman.h")
+    lines = [f"#include <{name}>" for name in headers]
+    lines += ["struct alignas(64) aligned {};", 'extern "C" void allocate(const char *fault) {']
+    lines += [f"if (atoi(fault) == {i}) {{ {text}; }}" for i, text in enumerate(ALLOCATIONS)]
+    (tmp_path / "allocate.cc").write_text("\n".join([*lines, "}"]))
+    flags = ["-shared", "-fPIC", "-fvisibility=hidden", "-fno-builtin", "-fno-gnu-unique"]
+    flags += ["-D_GNU_SOURCE", "-DALSO_IN_RUN=allocate", f"-I{ROOT}/api/include"]
+    sources = ["allocate.cc", ROOT / "tests/plugins/unruly.c", "-lstdc++", "-ldl"]
+    subprocess.run(["gcc", *flags, *sources, "-o", "mine.so"], cwd=tmp_path, check=True)
+    for number, (text, function) in enumerate(ALLOCATIONS.items()):
+        checks = check(tmp_path / "mine.so", "--set", f"unruly.fault={number}")
+        assert broken(checks) == {"Neg": "no-allocation"}, text
+        assert f"bytes from {function} " in checks["Neg"]["reason"], text
 
 
 @pytest.mark.release

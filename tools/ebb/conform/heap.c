@@ -1,5 +1,6 @@
 #include "tools/ebb/conform/heap.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
@@ -19,8 +20,7 @@ static struct {
     heap_observer *observe;
     void *blocks; /* a tree of them */
     uint64_t bytes;
-    void *(*new_object)(size_t bytes);
-    void *(*new_array)(size_t bytes);
+    void *library;
 } heap = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int compare_blocks(const void *left, const void *right) {
@@ -78,6 +78,10 @@ static void *watch_aligned_alloc(size_t alignment, size_t bytes) {
     return taken("aligned_alloc", aligned_alloc(alignment, bytes), bytes);
 }
 
+static void *watch_memalign(size_t alignment, size_t bytes) {
+    return taken("memalign", memalign(alignment, bytes), bytes);
+}
+
 static int watch_posix_memalign(void **out_memory, size_t alignment, size_t bytes) {
     const int fault = posix_memalign(out_memory, alignment, bytes);
     taken("posix_memalign", fault ? NULL : *out_memory, bytes);
@@ -86,6 +90,10 @@ static int watch_posix_memalign(void **out_memory, size_t alignment, size_t byte
 
 static char *watch_strdup(const char *text) {
     return taken("strdup", strdup(text), strlen(text) + 1);
+}
+
+static char *watch_strndup(const char *text, size_t most) {
+    return taken("strndup", strndup(text, most), strnlen(text, most) + 1);
 }
 
 static void *watch_reallocarray(void *memory, size_t count, size_t size) {
@@ -108,35 +116,55 @@ static void *watch_mmap(void *address, size_t bytes, int protection, int flags, 
     return mmap(address, bytes, protection, flags, file, offset);
 }
 
-/* These blocks are not remembered: C++'s library deletes much of what its headers' code makes. */
-static void *watch_new_object(size_t bytes) {
-    heap.observe("new", bytes);
-    return heap.new_object(bytes);
-}
+/* Each form of C++'s new, by its symbol. These blocks are not remembered: C++'s library deletes
+ * much of what its headers' code makes. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define WATCH_NEW(symbol, parameters, ...)                                                         \
+    static void *watch##symbol parameters {                                                        \
+        heap.observe("new", bytes);                                                                \
+        return ((void *(*)parameters)symbols_find(heap.library, #symbol))(__VA_ARGS__);            \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-static void *watch_new_array(size_t bytes) {
-    heap.observe("new[]", bytes);
-    return heap.new_array(bytes);
-}
+WATCH_NEW(_Znwm, (size_t bytes), bytes)
+WATCH_NEW(_Znam, (size_t bytes), bytes)
+WATCH_NEW(_ZnwmRKSt9nothrow_t, (size_t bytes, void *tag), bytes, tag)
+WATCH_NEW(_ZnamRKSt9nothrow_t, (size_t bytes, void *tag), bytes, tag)
+WATCH_NEW(_ZnwmSt11align_val_t, (size_t bytes, size_t alignment), bytes, alignment)
+WATCH_NEW(_ZnamSt11align_val_t, (size_t bytes, size_t alignment), bytes, alignment)
+WATCH_NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, (size_t bytes, size_t alignment, void *tag), bytes,
+          alignment, tag)
+WATCH_NEW(_ZnamSt11align_val_tRKSt9nothrow_t, (size_t bytes, size_t alignment, void *tag), bytes,
+          alignment, tag)
+
+#define WATCHED(name)                                                                              \
+    { #name, (any_function)watch##name }
 
 ebb_status heap_watch(const char *path, void *library, heap_observer *observe, ebb_error *error) {
     static const redirection watched[] = {
         {"malloc", (any_function)watch_malloc},
         {"calloc", (any_function)watch_calloc},
         {"aligned_alloc", (any_function)watch_aligned_alloc},
+        {"memalign", (any_function)watch_memalign},
         {"posix_memalign", (any_function)watch_posix_memalign},
         {"strdup", (any_function)watch_strdup},
+        {"strndup", (any_function)watch_strndup},
         {"realloc", (any_function)watch_realloc},
         {"reallocarray", (any_function)watch_reallocarray},
         {"free", (any_function)watch_free},
         {"mmap", (any_function)watch_mmap},
         {"mmap64", (any_function)watch_mmap},
-        {"_Znwm", (any_function)watch_new_object},
-        {"_Znam", (any_function)watch_new_array},
+        WATCHED(_Znwm),
+        WATCHED(_Znam),
+        WATCHED(_ZnwmRKSt9nothrow_t),
+        WATCHED(_ZnamRKSt9nothrow_t),
+        WATCHED(_ZnwmSt11align_val_t),
+        WATCHED(_ZnamSt11align_val_t),
+        WATCHED(_ZnwmSt11align_val_tRKSt9nothrow_t),
+        WATCHED(_ZnamSt11align_val_tRKSt9nothrow_t),
     };
     heap.observe = observe;
-    heap.new_object = (void *(*)(size_t))symbols_find(library, "_Znwm");
-    heap.new_array = (void *(*)(size_t))symbols_find(library, "_Znam");
+    heap.library = library;
     return symbols_redirect(path, library, watched, COUNT_OF(watched), error);
 }
 
