@@ -127,7 +127,7 @@ static void spoil(const ebb_step *step, int64_t count) {
     }
     if (has(host, "shares_scratch")) {
         self->scratch = output[0];
-        usleep(200);
+        usleep(20000); /* so long that another thread gets its turn on a busy machine too */
         output[0] = self->scratch;
     }
 }

@@ -21,8 +21,9 @@ static const watched_kernel *kernel_of(const ebb_step *step) {
     return step->kernel_data;
 }
 
-/* The step as the core would have given it to the plugin. */
+/* The step as the core would have given it to the plugin. Each call has the whole --patience. */
 static ebb_step unwrap(const ebb_step *step) {
+    monitor.board->beats++;
     ebb_step plain = *step;
     plain.host = &monitor.host;
     plain.kernel_data = kernel_of(step)->real.data;
@@ -160,7 +161,6 @@ static ebb_status output_shapes(const ebb_step *step, ebb_result_shape *const *o
 static ebb_status run(const ebb_step *step, ebb_error *error) {
     const watched_kernel *kernel = kernel_of(step);
     const ebb_step plain = unwrap(step);
-    monitor.board->beats++;
     if (monitor.now.concurrent) {
         meet_another_run();
         return kernel->real.run(&plain, error);

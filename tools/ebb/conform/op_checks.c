@@ -208,10 +208,16 @@ void check_models(const inquiry *asked) {
     }
 }
 
+static ebb_status run_data_set(void *all, const data_set *set, ebb_error *error) {
+    ((board *)all)->beats++;
+    return data_set_check(NULL, set, error);
+}
+
 ebb_status check_run_sample(session *in, const check *passed, ebb_error *error) {
+    board *all = in->inquiry->board;
+    all->beats++;
     if (passed->kind == CHECK_CASE) {
-        return case_visit(in->runtime, passed->name, in->inquiry->asked, data_set_check, NULL,
-                          error);
+        return case_visit(in->runtime, passed->name, in->inquiry->asked, run_data_set, all, error);
     }
     drawing made;
     ebb_model *model = NULL;

@@ -6,7 +6,7 @@
 #include "tools/ebb/conform/monitor.h"
 
 /* Smaller inputs than these leave the planner nothing to cut. */
-enum { LEAST_TILED_BYTES = 256 << 10, MOST_LIMITS = 40 };
+enum { LEAST_TILED_BYTES = 256 << 10 };
 
 static rule rule_at_stake(const check *current) {
     return current->at_stake ? current->at_stake : RULE_RESULTS;
@@ -85,17 +85,18 @@ static ebb_status try_tiles(session *in, const specimen *one) {
     for (size_t i = 0; i < one->data.input_count; i++) {
         input_bytes += ebb_tensor_bytes(one->data.inputs[i]);
     }
-    uint64_t limit = input_bytes / 4;
-    for (int tried = 0; input_bytes >= LEAST_TILED_BYTES && tried < MOST_LIMITS; tried++) {
+    if (input_bytes < LEAST_TILED_BYTES) {
+        return EBB_OK;
+    }
+    for (uint64_t limit = input_bytes / 4;;) {
         ebb_error error = {0};
         announce(in, RULE_TILES, (conditions){0});
         const ebb_status status = load_and_run(in, one, limit, &error);
         if (status != EBB_ERROR_MEMORY || error.limit_bytes != limit) {
             return judge(in, status, &error);
         }
-        limit = error.needed_bytes + limit / 16;
+        limit = (error.needed_bytes > limit ? error.needed_bytes : limit) + limit / 16;
     }
-    return EBB_OK;
 }
 
 ebb_status specimen_vary(session *in, const specimen *one) {
