@@ -230,15 +230,20 @@ def test_another_exported_symbol_is_named():
     assert " unruly_version" in checks["exports"]["reason"]
 
 
-def test_a_large_case_is_run_in_tiles(tmp_path):
-    x = np.random.default_rng(0).random((512, 256), np.float32)
+@pytest.mark.parametrize("weight_count", [1, pytest.param(200, marks=pytest.mark.release)])
+def test_a_large_case_is_run_in_tiles_whatever_its_weights_take(weight_count, tmp_path):
+    x, row = np.random.default_rng(0).random((128, 512), np.float32), np.array([0])
+    weights = {f"w{i}": np.full((32, 512), i, np.float32) for i in range(weight_count)}
     nodes = [
-        helper.make_node("Concat", ["x", "x", "x"], ["b"], axis=1),
+        helper.make_node("Concat", ["x"] * 6, ["b"], axis=1),
         helper.make_node("Neg", ["b"], ["c"]),
         helper.make_node("ReduceMax", ["c", "axes"], ["y"]),
+        *(helper.make_node("Gather", [name, "row"], [f"{name}_row"]) for name in weights),
+        helper.make_node("Concat", [f"{name}_row" for name in weights], ["z"], axis=0),
     ]
-    model = make_model(nodes, {"x": x}, ["y"], {"axes": np.array([1])})
-    case = write_case(tmp_path / "large", model, ([x], [-x.min(1, keepdims=True)]))
+    model = make_model(nodes, {"x": x, "row": row}, ["y", "z"], {"axes": np.array([1]), **weights})
+    expected = [-x.min(1, keepdims=True), np.stack([weight[0] for weight in weights.values()])]
+    case = write_case(tmp_path / "large", model, ([x, row], expected))
     assert broken(unruly("trusts_dims_at_load", case)) == {str(case): "tiles"}
 
 

@@ -79,7 +79,8 @@ static ebb_status try_layout(session *in, const specimen *one, bool channels_las
     return EBB_OK;
 }
 
-/* Each refusal says how much it needed, and so leads to the least limit. */
+/* Each refusal says how much it needed, and so leads to the least limit. The strides grow, for a
+ * model with many weights; if the last was too long, it is halved. */
 static ebb_status try_tiles(session *in, const specimen *one) {
     uint64_t input_bytes = 0;
     for (size_t i = 0; i < one->data.input_count; i++) {
@@ -88,15 +89,21 @@ static ebb_status try_tiles(session *in, const specimen *one) {
     if (input_bytes < LEAST_TILED_BYTES) {
         return EBB_OK;
     }
-    for (uint64_t limit = input_bytes / 4;;) {
+    const uint64_t margin = input_bytes / 4;
+    uint64_t needed = 0, enough = 0;
+    for (uint64_t limit = margin; !enough || enough > needed + margin;
+         limit = enough ? (needed + enough) / 2 : needed + limit / 16) {
         ebb_error error = {0};
         announce(in, RULE_TILES, (conditions){0});
         const ebb_status status = load_and_run(in, one, limit, &error);
-        if (status != EBB_ERROR_MEMORY || error.limit_bytes != limit) {
-            return judge(in, status, &error);
+        if (status == EBB_ERROR_MEMORY && error.limit_bytes == limit) {
+            needed = error.needed_bytes > limit ? error.needed_bytes : limit;
+        } else {
+            TRY(judge(in, status, &error));
+            enough = limit;
         }
-        limit = (error.needed_bytes > limit ? error.needed_bytes : limit) + limit / 16;
     }
+    return EBB_OK;
 }
 
 ebb_status specimen_vary(session *in, const specimen *one) {
