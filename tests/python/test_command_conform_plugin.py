@@ -265,11 +265,11 @@ def test_asking_only_for_an_op_that_never_runs_fails():
     assert broken(unruly("none", "--set", "unruly.other_op=Abs", *only("Abs"))) == {"Abs": "cases"}
 
 
-def test_a_case_that_ref_runs_alone_is_unchecked(tmp_path):
-    x = np.array([-1, 2], np.float32)
-    model = make_model([helper.make_node("Abs", ["x"], ["y"])], {"x": x}, ["y"])
-    case = write_case(tmp_path / "case", model, ([x], [abs(x)]))
-    assert_passes(unruly("none", case), {str(case)})
+def test_a_case_that_ref_runs_alone_is_unchecked_and_an_empty_one_is_not(tmp_path):
+    for op, x in (("Abs", np.ones(2, np.float32)), ("Neg", np.ones(0, np.float32))):
+        model = make_model([helper.make_node(op, ["x"], ["y"])], {"x": x}, ["y"])
+        write_case(tmp_path / op, model, ([x], [x]))
+    assert_passes(unruly("none", tmp_path), {str(tmp_path / "Abs")})
 
 
 def custom_case(folder, op, x, y, **attributes):

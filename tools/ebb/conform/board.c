@@ -54,7 +54,7 @@ void board_advance(board *all) {
     for (kernel_record *kernel = all->kernels; kernel < all->kernels + all->kernel_count;
          kernel++) {
         if (kernel->latest == ended) {
-            ended->ran_a_kernel = true;
+            ended->involves_plugin = true;
             kernel->is_proven |= !ended->broken;
             kernel->failed = ended->broken ? ended : kernel->failed;
         }

@@ -54,8 +54,8 @@ typedef struct check {
     phrase specimen, variation, step;
     rule at_stake; /* the one that a wrong result or a crash would break, if not the usual */
 
-    bool ran_a_kernel;
-    uint32_t offered, taken;             /* cases */
+    bool involves_plugin;    /* a kernel ran, or was given a node whose outputs may all be empty */
+    uint32_t offered, taken; /* cases */
     size_t sample_recipe, sample_number; /* the first that was taken */
 } check;
 

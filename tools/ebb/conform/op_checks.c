@@ -19,6 +19,18 @@ typedef struct tour {
     uint32_t offered, taken;
 } tour;
 
+/* Of that op, or of any if it is NULL. */
+static bool plugin_has_node(const session *in, const ebb_model *model, const char *op) {
+    const ebb_node_info *node = NULL;
+    for (size_t i = 0; (node = ebb_model_node_at(model, i)); i++) {
+        if (node->backend && strcmp(node->backend, in->inquiry->board->plugin_name.text) == 0 &&
+            (!op || strcmp(node->op, op) == 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* ---- Recipes ---- */
 
 static double rounding_of(ebb_dtype dtype) {
@@ -56,12 +68,8 @@ static specimen specimen_of(drawing *made, const char *op) {
 static bool is_declined(tour *self, const specimen *one) {
     const session *in = self->session;
     ebb_model *model = NULL;
-    bool declined = specimen_load(in, one, 0, false, &model, &(ebb_error){0}) == EBB_OK;
-    for (size_t i = 0; model && ebb_model_node_at(model, i); i++) {
-        const ebb_node_info *node = ebb_model_node_at(model, i);
-        declined &= !node->backend || strcmp(node->op, in->check->name) != 0 ||
-                    strcmp(node->backend, in->inquiry->board->plugin_name.text) != 0;
-    }
+    const bool declined = specimen_load(in, one, 0, false, &model, &(ebb_error){0}) == EBB_OK &&
+                          !plugin_has_node(in, model, in->check->name);
     ebb_model_release(self->latest);
     self->latest = model;
     return declined;
@@ -152,6 +160,7 @@ static ebb_status examine_data_set(void *user, const data_set *set, ebb_error *e
     check *current = self->session->check;
     current->specimen = current->step = (phrase){0};
     phrase_add(&current->specimen, "%s", set->name);
+    current->involves_plugin |= plugin_has_node(self->session, set->model, NULL);
     self->offered++;
     self->taken++;
     const specimen one = {.data = *set};

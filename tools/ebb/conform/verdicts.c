@@ -34,8 +34,8 @@ static coverage coverage_of(const board *all, const char *op) {
  */
 static phrase why_unchecked(const check *done, coverage ran) {
     phrase words = {0};
-    if (done->kind == CHECK_CASE && !done->ran_a_kernel) {
-        phrase_add(&words, "none of the plugin's kernels ran in it");
+    if (done->kind == CHECK_CASE && !done->involves_plugin) {
+        phrase_add(&words, "the plugin takes none of its nodes");
     } else if (ran.failed_in && done->taken == 0) {
         phrase_add(&words, "it ran in %s, which failed", ran.failed_in->name);
     } else if (ran.idle_kernels == 0) {
@@ -81,8 +81,8 @@ ebb_status verdicts_report(board *all, json_t *report, ebb_error *error) {
     json_t *records = json_array();
     int failed = 0, unchecked = 0;
     bool ran_a_kernel = false;
-    for (size_t i = 0; i < all->check_count; i++) {
-        ran_a_kernel |= all->checks[i].ran_a_kernel;
+    for (size_t i = 0; i < all->kernel_count; i++) {
+        ran_a_kernel |= all->kernels[i].latest != NULL;
     }
     for (check *done = all->checks; done < all->checks + all->check_count; done++) {
         const coverage ran = done->kind == CHECK_OP ? coverage_of(all, done->name) : (coverage){0};
