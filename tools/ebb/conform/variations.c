@@ -79,8 +79,8 @@ static ebb_status try_layout(session *in, const specimen *one, bool channels_las
     return EBB_OK;
 }
 
-/* Each refusal says how much it needed, and so leads to the least limit. The strides grow, for a
- * model with many weights; if the last was too long, it is halved. */
+/* Each refusal says how much it needed, which leads to a limit that is enough. That may leave room
+ * to run whole, so the gap to the last refused one is then halved until it is small. */
 static ebb_status try_tiles(session *in, const specimen *one) {
     uint64_t input_bytes = 0;
     for (size_t i = 0; i < one->data.input_count; i++) {
@@ -90,18 +90,18 @@ static ebb_status try_tiles(session *in, const specimen *one) {
         return EBB_OK;
     }
     const uint64_t margin = input_bytes / 4;
-    uint64_t needed = 0, enough = 0;
-    for (uint64_t limit = margin; !enough || enough > needed + margin;
-         limit = enough ? (needed + enough) / 2 : needed + limit / 16) {
+    uint64_t limit = margin, refused = 0, enough = 0;
+    while (!enough || enough > refused + margin) {
         ebb_error error = {0};
         announce(in, RULE_TILES, (conditions){0});
         const ebb_status status = load_and_run(in, one, limit, &error);
         if (status == EBB_ERROR_MEMORY && error.limit_bytes == limit) {
-            needed = error.needed_bytes > limit ? error.needed_bytes : limit;
+            refused = limit;
         } else {
             TRY(judge(in, status, &error));
             enough = limit;
         }
+        limit = enough ? (refused + enough) / 2 : error.needed_bytes + limit / 16;
     }
     return EBB_OK;
 }
