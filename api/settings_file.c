@@ -62,6 +62,9 @@ static const char *fault_in_bytes(const ini_lines *line) {
     if (strchr(line->buffer, '\r')) {
         return "it has a carriage return inside it; end each line with LF or CRLF";
     }
+    if (strpbrk(line->buffer, "\f\v")) { /* which iniparser takes for blanks */
+        return "it has a form feed or a vertical tab; remove that";
+    }
     if (line->length > LONGEST_LINE) {
         return "it is longer than 1000 bytes";
     }

@@ -127,6 +127,8 @@ REFUSED_SETTINGS = {
     "UTF-16 BE unmarked": (INI.encode("utf-16-be"), "line 1: it has NUL bytes"),
     "appended to in UTF-16": (INI.encode() + "[debug]".encode("utf-16"), "line 19: it has NUL"),
     "CR": (INI.replace("\n", "\r"), "line 1: it has a carriage return"),
+    "a form feed": ("\f= 1\n" + INI, "line 1: it has a form feed"),
+    "a vertical tab": ("; \\\v\n" + INI, "line 1: it has a form feed or a vertical tab"),
     "a long line": (";" * 1001 + "\n" + INI, "line 1: it is longer than 1000 bytes"),
     "a comment's backslash": (line("limit", "; see C:\\ebb\\\nlimit"), "line 18: it ends with a b"),
     "a continued line": (line("swish, ", "swish, \\\n"), "line 8: it ends with a back"),
