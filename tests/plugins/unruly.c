@@ -14,6 +14,10 @@ EBB_EXPORT extern const int unruly_version;
 const int unruly_version = 1;
 #endif
 
+#ifdef ALSO_IN_RUN /* the name of a function in another file */
+void ALSO_IN_RUN(const char *fault);
+#endif
+
 typedef struct instance {
     int64_t elements_at_load; /* negative if they were not known */
     float scratch;
@@ -33,7 +37,8 @@ static void *take_from_malloc(void) {
 }
 
 static int32_t accept(const ebb_step *step) {
-    return step->inputs[0]->dtype == EBB_FLOAT32 && !has(step->host, "declines");
+    return step->inputs[0]->dtype == EBB_FLOAT32 && strcmp(step->op->name, "Neg") == 0 &&
+           !has(step->host, "declines");
 }
 
 static ebb_status create(const ebb_step *step, ebb_allocator *allocator, ebb_created *out_created,
@@ -69,11 +74,10 @@ static void destroy(void *plugin, void *made) {
 }
 
 static ebb_status measure(const ebb_step *step, ebb_needs *out_needs, ebb_error *error) {
-    (void)step;
     (void)error;
     out_needs->least_workspace_bytes = sizeof(float);
     out_needs->preferred_workspace_bytes = BLOCK * sizeof(float);
-    out_needs->state_bytes = sizeof(float);
+    out_needs->state_bytes = sizeof(float) - has(step->host, "understates_state");
     out_needs->key_bytes = 1;
     return EBB_OK;
 }
@@ -123,7 +127,7 @@ static void spoil(const ebb_step *step, int64_t count) {
     }
     if (has(host, "shares_scratch")) {
         self->scratch = output[0];
-        usleep(200);
+        usleep(20000); /* so long that another thread gets its turn on a busy machine too */
         output[0] = self->scratch;
     }
 }
@@ -141,6 +145,9 @@ static ebb_status run(const ebb_step *step, ebb_error *error) {
     if (has(host, "run_mallocs")) {
         free(take_from_malloc());
     }
+#ifdef ALSO_IN_RUN
+    ALSO_IN_RUN(host->setting(host, "fault"));
+#endif
     if (has(host, "crashes")) {
         abort();
     }
@@ -190,9 +197,10 @@ static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error
                          .measure = measure,
                          .specialize = specialize,
                          .run = run};
-    ebb_status status = host->add_kernel(host, &kernel, error);
-    if (status == EBB_OK && (has(host, "hides_a_kernel") || has(host, "adds_random_op"))) {
-        kernel.op = has(host, "hides_a_kernel") ? "Neg" : "RandomUniformLike";
+    ebb_status status = has(host, "adds_nothing") ? EBB_OK : host->add_kernel(host, &kernel, error);
+    const char *other_op = host->setting(host, "other_op");
+    if (status == EBB_OK && other_op) { /* a kernel that never runs */
+        kernel.op = other_op;
         status = host->add_kernel(host, &kernel, error);
     }
     return has(host, "open_ignores_refusal") ? EBB_OK : status;
@@ -203,7 +211,7 @@ static void close_plugin(const ebb_host *host, void *plugin) {
 }
 
 const ebb_plugin_descriptor *ebb_plugin_entry(void) {
-    static const char *const settings[] = {"fault", NULL};
+    static const char *const settings[] = {"fault", "other_op", NULL};
     static const ebb_plugin_descriptor descriptor = {
         sizeof descriptor, EBB_PLUGIN_ABI, "unruly",    "Breaks a rule on request",
         settings,          open_plugin,    close_plugin};

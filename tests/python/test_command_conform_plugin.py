@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def check(path, *flags) -> dict[str, dict]:
     report = json.loads(done.stdout)
     results = [record["result"] for record in report["checks"]]
     counts = [results.count(result) for result in ("passed", "failed", "unchecked")]
-    assert counts == [report["passed"], report["failed"], report["unsupported"]]
+    assert counts == [report["passed"], report["failed"], report["unchecked"]]
     assert done.returncode == (1 if report["failed"] else 0), done.stderr
     assert "ref refuses" not in done.stderr  # a faulty recipe
     return {record["name"]: record for record in report["checks"]}
@@ -145,6 +146,7 @@ FAULTS = {
     "skips_last": ("Neg", "outputs-written", "leaves 1 of the"),
     "overruns_workspace": ("Neg", "workspace", "past the end of its workspace"),
     "ignores_less_workspace": ("Neg", "workspace", "with its least workspace"),
+    "understates_state": ("Neg", "state-bytes", "takes 4 bytes in specialize, but measure gave 3"),
     "run_allocates": ("Neg", "no-allocation", "100 bytes from an ebb_allocator"),
     "run_allocates_for_instance": ("Neg", "no-allocation", "100 bytes from an ebb_allocator"),
     "run_mallocs": ("Neg", "no-allocation", "24 bytes from malloc"),
@@ -157,6 +159,8 @@ FAULTS = {
     "destroy_leaks": ("Neg", "leaks", "from malloc are never freed"),
     "close_leaks": ("open and close", "leaks", "still held after close"),
     "stays_mapped": ("load and unload", "unload", "it stays mapped"),
+    "adds_nothing": ("open and close", "cases", "it adds no kernel"),
+    "declines": ("Neg", "cases", "no kernel at all has been checked"),
     "crashes": ("Neg", "crash", "killed by signal 6"),
     "exits": ("Neg", "crash", "exits with code 0"),
     "open_crashes": ("open and close", "crash", "killed by signal 6"),
@@ -169,6 +173,42 @@ def test_a_fault_breaks_its_rule_and_no_other(fault):
     checks = unruly(fault)
     assert broken(checks) == {name: rule}
     assert words in f"{checks[name]['reason']} {checks[name]['variation']}"
+
+
+# A statement that allocates, and the function that is named for it.
+ALLOCATIONS = {
+    "free(calloc(1, 64))": "calloc",
+    "void *none = nullptr; free(realloc(none, 64))": "realloc",
+    "free(reallocarray(nullptr, 1, 64))": "realloc",
+    "free(aligned_alloc(64, 64))": "aligned_alloc",
+    "free(memalign(64, 64))": "memalign",
+    "void *block; if (!posix_memalign(&block, 64, 64)) free(block)": "posix_memalign",
+    "free(strdup(fault))": "strdup",
+    "free(strndup(fault, 1))": "strndup",
+    "munmap(mmap(nullptr, 64, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 64)": "mmap",
+    **{
+        f"delete{brackets} new {how} {kind}{count}": "new"
+        for brackets, count in (("", ""), ("[]", "[2]"))
+        for how in ("", "(std::nothrow)")
+        for kind in ("int", "aligned")
+    },
+}
+
+
+def test_each_way_to_allocate_is_seen_in_run(tmp_path):
+    headers = ("cstdlib", "cstring", "malloc.h", "new", "sys/mman.h")
+    lines = [f"#include <{name}>" for name in headers]
+    lines += ["struct alignas(64) aligned {};", 'extern "C" void allocate(const char *fault) {']
+    lines += [f"if (atoi(fault) == {i}) {{ {text}; }}" for i, text in enumerate(ALLOCATIONS)]
+    (tmp_path / "allocate.cc").write_text("\n".join([*lines, "}"]))
+    flags = ["-shared", "-fPIC", "-fvisibility=hidden", "-fno-builtin", "-fno-gnu-unique"]
+    flags += ["-D_GNU_SOURCE", "-DALSO_IN_RUN=allocate", f"-I{ROOT}/api/include"]
+    sources = ["allocate.cc", ROOT / "tests/plugins/unruly.c", "-lstdc++", "-ldl"]
+    subprocess.run(["gcc", *flags, *sources, "-o", "mine.so"], cwd=tmp_path, check=True)
+    for number, (text, function) in enumerate(ALLOCATIONS.items()):
+        checks = check(tmp_path / "mine.so", "--set", f"unruly.fault={number}")
+        assert broken(checks) == {"Neg": "no-allocation"}, text
+        assert f"bytes from {function} " in checks["Neg"]["reason"], text
 
 
 @pytest.mark.release
@@ -190,30 +230,46 @@ def test_another_exported_symbol_is_named():
     assert " unruly_version" in checks["exports"]["reason"]
 
 
-def test_a_large_case_is_run_in_tiles(tmp_path):
-    x = np.random.default_rng(0).random((512, 256), np.float32)
+@pytest.mark.parametrize("weight_count", [1, pytest.param(200, marks=pytest.mark.release)])
+def test_a_large_case_is_run_in_tiles_whatever_its_weights_take(weight_count, tmp_path):
+    x, row = np.random.default_rng(0).random((128, 512), np.float32), np.array([0])
+    weights = {f"w{i}": np.full((32, 512), i, np.float32) for i in range(weight_count)}
     nodes = [
-        helper.make_node("Concat", ["x", "x", "x"], ["b"], axis=1),
+        helper.make_node("Concat", ["x"] * 6, ["b"], axis=1),
         helper.make_node("Neg", ["b"], ["c"]),
         helper.make_node("ReduceMax", ["c", "axes"], ["y"]),
+        *(helper.make_node("Gather", [name, "row"], [f"{name}_row"]) for name in weights),
+        helper.make_node("Concat", [f"{name}_row" for name in weights], ["z"], axis=0),
     ]
-    model = make_model(nodes, {"x": x}, ["y"], {"axes": np.array([1])})
-    case = write_case(tmp_path / "large", model, ([x], [-x.min(1, keepdims=True)]))
+    model = make_model(nodes, {"x": x, "row": row}, ["y", "z"], {"axes": np.array([1]), **weights})
+    expected = [-x.min(1, keepdims=True), np.stack([weight[0] for weight in weights.values()])]
+    case = write_case(tmp_path / "large", model, ([x, row], expected))
     assert broken(unruly("trusts_dims_at_load", case)) == {str(case): "tiles"}
 
 
 @pytest.mark.parametrize(
-    ("fault", "op", "reason"),
+    ("op", "reason"),
     [
-        ("declines", "Neg", "it ran none of the"),
-        ("hides_a_kernel", "Neg", "no case ran 1 of its 2 kernels"),
-        ("adds_random_op", "RandomUniformLike", "there is no recipe for it"),
+        ("Abs", "it ran none of the"),
+        ("Neg", "no case ran 1 of its 2 kernels"),
+        ("RandomUniformLike", "there is no recipe for it"),
     ],
 )
-def test_a_kernel_that_never_ran_is_unchecked(fault, op, reason):
-    checks = unruly(fault)
+def test_a_kernel_that_never_ran_is_unchecked(op, reason):
+    checks = unruly("none", "--set", f"unruly.other_op={op}")
     assert_passes(checks, {op})
     assert reason in checks[op]["reason"]
+
+
+def test_asking_only_for_an_op_that_never_runs_fails():
+    assert broken(unruly("none", "--set", "unruly.other_op=Abs", *only("Abs"))) == {"Abs": "cases"}
+
+
+def test_a_case_that_ref_runs_alone_is_unchecked_and_an_empty_one_is_not(tmp_path):
+    for op, x in (("Abs", np.ones(2, np.float32)), ("Neg", np.ones(0, np.float32))):
+        model = make_model([helper.make_node(op, ["x"], ["y"])], {"x": x}, ["y"])
+        write_case(tmp_path / op, model, ([x], [x]))
+    assert_passes(unruly("none", tmp_path), {str(tmp_path / "Abs")})
 
 
 def custom_case(folder, op, x, y, **attributes):

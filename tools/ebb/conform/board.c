@@ -14,6 +14,7 @@ const char *rule_name(rule which) {
         [RULE_INPUTS] = "inputs-unchanged",
         [RULE_OUTPUTS] = "outputs-written",
         [RULE_WORKSPACE] = "workspace",
+        [RULE_STATE] = "state-bytes",
         [RULE_NO_ALLOCATION] = "no-allocation",
         [RULE_CONCURRENCY] = "concurrency",
         [RULE_ALLOCATION_FAILURE] = "allocation-failure",
@@ -49,10 +50,11 @@ check *board_add(board *all, check_kind kind, const char *name) {
 }
 
 void board_advance(board *all) {
-    const check *ended = board_current(all);
+    check *ended = board_current(all);
     for (kernel_record *kernel = all->kernels; kernel < all->kernels + all->kernel_count;
          kernel++) {
         if (kernel->latest == ended) {
+            ended->involves_plugin = true;
             kernel->is_proven |= !ended->broken;
             kernel->failed = ended->broken ? ended : kernel->failed;
         }

@@ -6,7 +6,7 @@
 #include "tools/ebb/conform/monitor.h"
 
 /* Smaller inputs than these leave the planner nothing to cut. */
-enum { LEAST_TILED_BYTES = 256 << 10, MOST_LIMITS = 40 };
+enum { LEAST_TILED_BYTES = 256 << 10 };
 
 static rule rule_at_stake(const check *current) {
     return current->at_stake ? current->at_stake : RULE_RESULTS;
@@ -79,21 +79,29 @@ static ebb_status try_layout(session *in, const specimen *one, bool channels_las
     return EBB_OK;
 }
 
-/* Each refusal says how much it needed, and so leads to the least limit. */
+/* Each refusal says how much it needed, which leads to a limit that is enough. That may leave room
+ * to run whole, so the gap to the last refused one is then halved until it is small. */
 static ebb_status try_tiles(session *in, const specimen *one) {
     uint64_t input_bytes = 0;
     for (size_t i = 0; i < one->data.input_count; i++) {
         input_bytes += ebb_tensor_bytes(one->data.inputs[i]);
     }
-    uint64_t limit = input_bytes / 4;
-    for (int tried = 0; input_bytes >= LEAST_TILED_BYTES && tried < MOST_LIMITS; tried++) {
+    if (input_bytes < LEAST_TILED_BYTES) {
+        return EBB_OK;
+    }
+    const uint64_t margin = input_bytes / 4;
+    uint64_t limit = margin, refused = 0, enough = 0;
+    while (!enough || enough > refused + margin) {
         ebb_error error = {0};
         announce(in, RULE_TILES, (conditions){0});
         const ebb_status status = load_and_run(in, one, limit, &error);
-        if (status != EBB_ERROR_MEMORY || error.limit_bytes != limit) {
-            return judge(in, status, &error);
+        if (status == EBB_ERROR_MEMORY && error.limit_bytes == limit) {
+            refused = limit;
+        } else {
+            TRY(judge(in, status, &error));
+            enough = limit;
         }
-        limit = error.needed_bytes + limit / 16;
+        limit = enough ? (refused + enough) / 2 : error.needed_bytes + limit / 16;
     }
     return EBB_OK;
 }
