@@ -48,7 +48,7 @@ static ebb_status print_table(ebb_eager *eager, ebb_variable *input, ebb_error *
     printf("| Op on %dx%d float32 | Microseconds under no_grad | Recorded |\n|---|---|---|\n", SIDE,
            SIDE);
     for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
-        double times[2];
+        double times[2] = {0};
         for (size_t is_recorded = 0; is_recorded < 2; is_recorded++) {
             ebb_eager_set_no_grad(eager, !is_recorded);
             if (time_op(eager, ops[i].name, input, ops[i].inputs, &times[is_recorded], error)) {

@@ -117,6 +117,8 @@ ebb_status ebb_plan_acquire(const ebb_run *run, const ebb_stage *stage, ebb_plan
         /* If the limit has no room even for planning, others' runs may be in the way. */
         if (failure.limit_bytes) {
             ebb_error_set_refusal(error, ebb_error_refusal(&failure));
+            ebb_error_append(error,
+                             "; that leaves no room to plan smaller pieces, which may need less");
         } else {
             *error = failure;
         }

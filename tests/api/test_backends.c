@@ -210,7 +210,7 @@ static void a_device_cannot_pass_for_the_host(void **state) {
     (void)state;
     ebb_error error;
     ebb_runtime *runtime = NULL;
-    assert_refused(try_runtime("runtime.plugins=" TEST_PLUGIN("remote") ";remote.device_name=host",
+    assert_refused(try_runtime("runtime.plugins=" TEST_PLUGIN("remote") ";remote.fault=named_host",
                                NULL, &runtime, &error),
                    EBB_ERROR_UNAVAILABLE, "a device needs a name of its own, not 'host'");
 }

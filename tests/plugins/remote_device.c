@@ -2,6 +2,7 @@
  * Settings: `paging` = no leaves out reserve and commit; `failing_wait` = N fails the Nth wait;
  * `relu_excess` = N has Relu write that many elements too many, or too few. */
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -27,6 +28,11 @@ typedef struct remote_stream {
 void *remote_reach(const void *address) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is meant to be unusable
     return (void *)((uintptr_t)address ^ ((uintptr_t)1 << 54));
+}
+
+static bool has_fault(const ebb_host *host, const char *name) {
+    const char *fault = host->setting(host, "fault");
+    return fault && strcmp(fault, name) == 0;
 }
 
 static ebb_status refuse(const remote *self, ebb_error *error) {
@@ -128,7 +134,6 @@ static void perform_copy(const remote_work *work) {
 }
 
 static ebb_status copy(void *data, void *stream, const ebb_copy *given, ebb_error *error) {
-    (void)data;
     (void)error;
     const remote_work work = {
         .perform = perform_copy,
@@ -136,8 +141,9 @@ static ebb_status copy(void *data, void *stream, const ebb_copy *given, ebb_erro
                                                        : remote_reach(given->destination),
         .inputs = {given->direction == EBB_COPY_TO_DEVICE ? given->source
                                                           : remote_reach(given->source)},
-        .sizes = {(int64_t)given->rows, (int64_t)given->row_bytes,
-                  (int64_t)given->destination_pitch, (int64_t)given->source_pitch},
+        .sizes = {has_fault(((remote *)data)->host, "one_row") ? 1 : (int64_t)given->rows,
+                  (int64_t)given->row_bytes, (int64_t)given->destination_pitch,
+                  (int64_t)given->source_pitch},
     };
     remote_enqueue(stream, work);
     return EBB_OK;
@@ -150,10 +156,10 @@ static ebb_status open_plugin(const ebb_host *host, void **out_plugin, ebb_error
     }
     const char *failing_wait = host->setting(host, "failing_wait");
     *self = (remote){host, 0, 0, failing_wait ? strtol(failing_wait, NULL, 10) : 0};
-    const char *name = host->setting(host, "device_name");
     ebb_device_definition device = {.struct_size = sizeof device,
-                                    .alignment = ALIGNMENT,
-                                    .name = name ? name : "remote",
+                                    .alignment =
+                                        has_fault(host, "misaligned") ? 1 << 20 : ALIGNMENT,
+                                    .name = has_fault(host, "named_host") ? "host" : "remote",
                                     .data = self,
                                     .allocate = allocate,
                                     .release = release,
@@ -183,8 +189,7 @@ static void close_plugin(const ebb_host *host, void *plugin) {
 }
 
 const ebb_plugin_descriptor *ebb_plugin_entry(void) {
-    static const char *const settings[] = {"paging", "failing_wait", "relu_excess", "device_name",
-                                           NULL};
+    static const char *const settings[] = {"paging", "failing_wait", "relu_excess", "fault", NULL};
     static const ebb_plugin_descriptor descriptor = {
         sizeof descriptor, EBB_PLUGIN_ABI, "remote",    "A device that the host cannot touch",
         settings,          open_plugin,    close_plugin};

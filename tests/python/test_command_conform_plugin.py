@@ -38,7 +38,7 @@ def check(path, *flags) -> dict[str, dict]:
     report = json.loads(done.stdout)
     results = [record["result"] for record in report["checks"]]
     counts = [results.count(result) for result in ("passed", "failed", "unchecked")]
-    assert counts == [report["passed"], report["failed"], report["unchecked"]]
+    assert counts == [report["passed"], report["failed"], report["unsupported"]]
     assert done.returncode == (1 if report["failed"] else 0), done.stderr
     assert "ref refuses" not in done.stderr  # a faulty recipe
     return {record["name"]: record for record in report["checks"]}
@@ -125,6 +125,16 @@ def test_the_test_device_passes(paging):
 def test_a_devices_memory_is_guarded_too(excess, rule):
     checks = check(plugin("remote"), "--set", f"remote.relu_excess={excess}", *only("Relu"))
     assert broken(checks) == {"Relu": rule}
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("misaligned", "not aligned to"), ("one_row", "byte 0 of row 1 wrong")]
+)
+def test_a_devices_own_faults_are_named(fault, reason):
+    opening = check(plugin("remote"), "--set", f"remote.fault={fault}", *only("Relu"))[
+        "open and close"
+    ]
+    assert opening["rule"] == "device" and reason in opening["reason"]
 
 
 def test_the_unruly_plugin_passes_without_a_fault():

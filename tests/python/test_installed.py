@@ -175,7 +175,11 @@ def test_a_plugin_may_be_cxx_and_link_libraries_in_either_form(plain, tmp_path):
         ebb_add_plugin(other EXCLUDE_FROM_ALL mine.cpp)
         target_link_libraries(other PRIVATE m)""")
     plugin = build_with_cmake(plain, tmp_path) / "mine.so"
-    run(plain / "bin/ebb", "conform", "--plugin", plugin, cwd=tmp_path)
+    assert re.search(
+        r"mine +loaded", run(plain / "bin/ebb", "plugins", "--plugin", plugin, cwd=tmp_path)
+    )
+    exported = run("nm", "--dynamic", "--defined-only", "--just-symbols", plugin, cwd=tmp_path)
+    assert exported.split() == ["ebb_plugin_entry"]
 
 
 def test_every_backend_that_was_built_is_there(prefix):

@@ -212,6 +212,14 @@ def convolutions(plan):
     return sum(step["op"] == "Conv" for step in plan["steps"])
 
 
+def test_a_refusal_says_if_there_was_no_room_to_find_the_least_limit(tmp_path):
+    request = excited(tmp_path)
+    report = request.plan()
+    assert "no room to plan" not in request.refusal(*limit(report["least_limit_bytes"] - 1))
+    barely_loaded = limit(report["load_peak_bytes"] + 12_000)
+    assert "no room to plan smaller pieces" in request.refusal(*barely_loaded)
+
+
 def test_nothing_is_computed_twice_unless_the_limit_needs_it(tmp_path):
     request = excited(tmp_path)
     assert convolutions(request.plan(*limit("13M"))) == 2

@@ -16,7 +16,8 @@ static void add_to_region(listener *self, const ebb_planned_step_info *step) {
             self->regions,
             json_pack("{so si sI sI si}", "first_node", describe_node(self->model, step->node),
                       "axis", step->axis, "tiles", (json_int_t)step->tile_count, "bytes",
-                      (json_int_t)(step->activation_bytes + step->workspace_bytes), "nodes", 0));
+                      (json_int_t)step->activation_bytes + (json_int_t)step->workspace_bytes,
+                      "nodes", 0));
     }
     json_t *region = json_array_get(self->regions, step->region - 1);
     json_integer_set(json_object_get(region, "nodes"), (json_int_t)number_at(region, "nodes") + 1);

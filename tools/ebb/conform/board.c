@@ -18,6 +18,7 @@ const char *rule_name(rule which) {
         [RULE_NO_ALLOCATION] = "no-allocation",
         [RULE_CONCURRENCY] = "concurrency",
         [RULE_ALLOCATION_FAILURE] = "allocation-failure",
+        [RULE_DEVICE] = "device",
         [RULE_LEAKS] = "leaks",
         [RULE_UNLOAD] = "unload",
         [RULE_EXPORTS] = "exports",

@@ -5,6 +5,8 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "tools/ebb/conform/device_check.h"
+#include "tools/ebb/conform/devices.h"
 #include "tools/ebb/conform/monitor.h"
 #include "tools/ebb/conform/op_checks.h"
 #include "tools/ebb/conform/symbols.h"
@@ -37,6 +39,9 @@ static ebb_status open_twice(const inquiry *asked, ebb_error *error) {
     session_close(&in);
     TRY(all->refusal);
     TRY(session_open(asked, true, &in, error));
+    for (const watched_device *device = monitor_devices(); device; device = device->next) {
+        check_device(&device->real, in.check);
+    }
     all->left_by_open = session_close(&in);
     leftovers_judge(all->left_by_open, (leftovers){0}, in.check, RULE_LEAKS);
     if (all->kernel_count == 0) {

@@ -166,6 +166,10 @@ static ebb_status add_device(const ebb_host *host, const ebb_device_definition *
     return attached.host->add_device(attached.host, &face, error);
 }
 
+const watched_device *monitor_devices(void) {
+    return attached.devices;
+}
+
 static ebb_status add_op(const ebb_host *host, const ebb_op_definition *op, ebb_error *error) {
     (void)host;
     if (is_registration_refused(error)) {

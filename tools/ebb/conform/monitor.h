@@ -46,6 +46,9 @@ uint64_t monitor_detach(void);
 
 void monitor_set(conditions wanted);
 
+/* The first of the devices that the plugin has added, or NULL. */
+const struct watched_device *monitor_devices(void);
+
 /* An allocator that is counted, refuses on request, and objects to a running kernel. */
 typedef struct watched_allocator {
     ebb_allocator face;

@@ -101,7 +101,7 @@ ebb_status verdicts_report(board *all, json_t *report, ebb_error *error) {
     return report_add(report,
                       json_pack("{so si si si so}", "plugin", optional_text(all->plugin_name.text),
                                 "passed", (int)all->check_count - failed - unchecked, "failed",
-                                failed, "unchecked", unchecked, "checks", records),
+                                failed, "unsupported", unchecked, "checks", records),
                       error);
 }
 
@@ -136,5 +136,5 @@ void verdicts_print(const json_t *report) {
         }
     }
     print_line("%.0f passed, %.0f failed, %.0f unchecked", number_at(report, "passed"),
-               number_at(report, "failed"), number_at(report, "unchecked"));
+               number_at(report, "failed"), number_at(report, "unsupported"));
 }

@@ -194,8 +194,8 @@ typedef struct ebb_needs {
     uint32_t key_bytes; /* 0: this geometry needs no `specialize` */
     uint64_t least_workspace_bytes;
     uint64_t preferred_workspace_bytes; /* 0: the same as the least */
-    uint64_t state_bytes;               /* what `specialize` will take from its allocator */
-    uint64_t vendor_bytes;              /* what a library will take for that state by itself */
+    uint64_t state_bytes;  /* what `specialize` will `allocate`; a plan counts one block */
+    uint64_t vendor_bytes; /* what a library will take for that state by itself */
     /* Steps of one kernel with equal keys and equal workspace share one state, across models. */
     uint8_t key[EBB_MAX_KEY_BYTES];
 } ebb_needs;
