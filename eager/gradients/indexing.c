@@ -9,16 +9,16 @@ enum { STARTS = 1, ENDS, AXES, STEPS, VALUE };
 static ebb_variable *on_slice(const ebb_derivation *self, const char *op, ebb_variable *data,
                               ebb_variable *value) {
     ebb_algebra *algebra = self->algebra;
-    ebb_variable *inputs[] = {data, ebb_saved_input(self, STARTS), NULL, NULL, NULL, value};
+    ebb_variable *inputs[] = {data, NULL, NULL, NULL, NULL, value};
     const int64_t count = ebb_shape_elements(ebb_shape_of_input(self, STARTS));
-    for (uint32_t i = STARTS + 1; i <= STEPS; i++) {
+    for (uint32_t i = STARTS; i <= STEPS; i++) {
         if (!(inputs[i] = ebb_saved_input(self, i))) {
             int64_t defaults[EBB_MAX_RANK];
             for (int64_t axis = 0; axis < count; axis++) {
                 defaults[axis] = i == AXES ? axis : 1;
             }
             inputs[i] = ebb_cast(algebra, ebb_integers(algebra, defaults, count),
-                                 inputs[STARTS]->description.dtype);
+                                 self->record->recipe->inputs[STARTS]->tensor.dtype);
         }
     }
     return ebb_op_on(algebra, op, NULL, inputs, value ? VALUE + 1 : VALUE);
