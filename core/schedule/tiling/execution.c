@@ -1,5 +1,10 @@
 #include "core/schedule/tiling/execution.h"
 
+#include "core/graph/ops/rules.h"
+
+/* The workers share a copy in parts of this size. Carried rows can add up to gigabytes in a run. */
+#define PART_BYTES ((int64_t)64 << 10)
+
 typedef struct performance {
     ebb_walker walker; /* first, so that a pointer to it is one to this */
     const ebb_run *run;
@@ -26,16 +31,29 @@ static char *locate(ebb_walker *walker, uint32_t index, ebb_store store, uint64_
                                  : self->memory + pipe->stores[store].offset;
 }
 
+static void copy_part(void *argument, int64_t part, uint32_t worker) {
+    (void)worker;
+    const ebb_copy *rows = argument;
+    const int64_t width = (int64_t)rows->row_bytes;
+    int64_t left = ebb_min(PART_BYTES, (int64_t)rows->rows * width - part * PART_BYTES);
+    int64_t column = part * PART_BYTES % width;
+    for (uint64_t row = (uint64_t)(part * PART_BYTES / width); left > 0; row++, column = 0) {
+        const int64_t bytes = ebb_min(left, width - column);
+        memcpy((char *)rows->destination + row * rows->destination_pitch + column,
+               (const char *)rows->source + row * rows->source_pitch + column, (size_t)bytes);
+        left -= bytes;
+    }
+}
+
 static ebb_status copy(ebb_walker *walker, const ebb_copy *rows, ebb_error *error) {
     const performance *self = (const performance *)walker;
     if (self->device) {
         const ebb_device_definition *calls = &self->device->definition;
         return EBB_CALL_PLUGIN(error, calls->copy(calls->data, self->stream, rows, error));
     }
-    for (uint64_t i = 0; i < rows->rows; i++) {
-        memcpy((char *)rows->destination + i * rows->destination_pitch,
-               (const char *)rows->source + i * rows->source_pitch, rows->row_bytes);
-    }
+    ebb_copy shared = *rows;
+    const int64_t parts = ((int64_t)(rows->rows * rows->row_bytes) + PART_BYTES - 1) / PART_BYTES;
+    ebb_scheduler_parallel_for(walker->context->scheduler, parts, copy_part, &shared);
     return EBB_OK;
 }
 
