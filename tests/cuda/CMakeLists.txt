@@ -50,7 +50,7 @@ add_executable(test_cuda_contract test_cuda_contract.c)
 target_link_libraries(test_cuda_contract PRIVATE cuda_application)
 set(vocoder ${PROJECT_BINARY_DIR}/tests/support/upsampler.onnx)
 add_test(NAME test_cuda_contract COMMAND test_cuda_contract ${vocoder})
-set_tests_properties(test_cuda_contract PROPERTIES
+set_tests_properties(test_cuda_contract PROPERTIES COST 1 # a long test starts first
   ENVIRONMENT "LD_LIBRARY_PATH=${double_folder};${sanitizer_options}")
 if(NOT EBB_SANITIZE)
   add_test(NAME test_cuda_contract_on_a_gpu COMMAND test_cuda_contract ${vocoder})

@@ -78,10 +78,10 @@ def survey(folder, profile, command, model, *flags):
 @pytest.fixture(
     params=[
         (H100, "fp32"),
-        (T4, "fp16"),
         pytest.param((H100, "tf32"), marks=pytest.mark.slow),
         pytest.param((H100, "fp16"), marks=pytest.mark.slow),
         pytest.param((T4, "fp32"), marks=pytest.mark.slow),
+        pytest.param((T4, "fp16"), marks=pytest.mark.slow),
     ],
     ids=lambda pair: f"{pair[0]['deviceName']}-{pair[1]}",
 )
