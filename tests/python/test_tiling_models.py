@@ -52,12 +52,13 @@ ONNX_RUNTIME_PEAK = """
 
 @pytest.mark.slow
 def test_piper_speaks_for_a_minute_in_a_quarter_of_onnx_runtimes_peak(tmp_path):
-    inputs = sentence((1, 2300))
+    inputs = sentence((1, 2360))
     request = Request(fetch("piper"), inputs, tmp_path, "--backends", "simd")
     (sound,), report = request.run()
     assert sound.size >= 60 * 22050
     assert_matches([sound], request.run(*WHOLE)[0], relative=1e-5)
     files = dict(flag.split("=") for flag in input_flags(inputs, tmp_path)[1::2])
     theirs = int(script(ONNX_RUNTIME_PEAK, fetch("piper"), json.dumps(files)))
-    print(f"{report['rss_peak_bytes'] / MIB:.0f} MiB against {theirs / MIB:.0f}")
-    assert report["rss_peak_bytes"] < theirs / 4
+    seconds, ours = sound.size / 22050, report["rss_peak_bytes"]
+    print(f"{seconds:.1f} s in {ours / MIB:.0f} MiB against {theirs / MIB:.0f}")
+    assert ours < theirs / 4
