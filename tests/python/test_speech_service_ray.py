@@ -78,7 +78,8 @@ def trial(python, voice):
     print(f"{len(results)} requests; limit {planned.strip()}; request {request_mib} MiB; {sizes}")
     assert len(sizes) == 2
     for peak, idle in sizes:
-        assert idle + 50 < peak <= request_mib  # so both had work, and gave its memory back
+        assert peak <= request_mib
+        assert idle + 20 < peak  # both gave back most of the 30 MiB that the limit leaves for work
 
     ray.send_signal(signal.SIGINT)
     ray.communicate(timeout=120)
